@@ -1,0 +1,14 @@
+workspace(name = "fleetprof")
+
+load("//third_party:environment.bzl", "environment_repository")
+
+local_repository(
+    name = "rules_cc",
+    path = "third_party/stubs/rules_cc",
+)
+
+environment_repository(
+    name = "deps",
+    build_file = "//third_party:deps.BUILD",
+    variable = "FLEETPROF_BUILD_ENV",
+)

@@ -1,0 +1,54 @@
+# What the agents and the command on one machine must agree on. The loader links it, so it needs only the C++ library.
+
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//benchmarks:__subpackages__",
+    "//cli:__subpackages__",
+    "//client:__subpackages__",
+    "//service:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
+)
+
+cc_library(
+    name = "source_names",
+    hdrs = ["source_names.h"],
+)
+
+cc_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = [":source_names"],
+)
+
+cc_test(
+    name = "settings_test",
+    size = "small",
+    srcs = ["settings_test.cc"],
+    deps = [
+        ":settings",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "registry",
+    srcs = ["registry.cc"],
+    hdrs = ["registry.h"],
+    deps = [":settings"],
+)
+
+cc_test(
+    name = "registry_test",
+    size = "small",
+    srcs = ["registry_test.cc"],
+    deps = [
+        ":registry",
+        "@deps//:gtest_main",
+    ],
+)

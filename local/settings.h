@@ -1,0 +1,98 @@
+// The FLEETPROF_* variables, and the spelling of their values. The command's options are spelt the same way.
+//
+//   Parsed<uint64_t> size = ParseSize("256MiB");
+//   if (!size) Complain(size.error);
+#ifndef FLEETPROF_LOCAL_SETTINGS_H_
+#define FLEETPROF_LOCAL_SETTINGS_H_
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "local/source_names.h"
+
+namespace fleetprof::local {
+
+// A value, or a phrase that says what is wrong with its text. Stands in for absl::StatusOr, which the loader lacks.
+template <typename T>
+struct Parsed {
+  T value{};
+  std::string error;
+
+  explicit operator bool() const { return error.empty(); }
+};
+
+// "4096", "64KiB", "1.5GiB", "100MB", "256Mi". K, M, G and T count in 1000s when followed by B alone, else in 1024s.
+Parsed<uint64_t> ParseSize(std::string_view text);
+
+// "2s", "500ms", "1.5m", "1h30m", in nanoseconds. A number needs its unit.
+Parsed<int64_t> ParseDuration(std::string_view text);
+
+// 1, true, yes, on, and their opposites.
+Parsed<bool> ParseSwitch(std::string_view text);
+
+// "a, b,c". Blank items are left out.
+std::vector<std::string> SplitList(std::string_view text);
+
+// Replaces words that stand for several sources ("cpu") and removes repeats. The error lists the names that exist.
+Parsed<std::vector<std::string>> ExpandSources(const std::vector<std::string>& words);
+
+// "team=search,tier=canary".
+Parsed<std::map<std::string, std::string>> ParseLabels(std::string_view text);
+
+// "256 MiB", "1.5 GiB", "12 bytes".
+std::string FormatSize(uint64_t bytes);
+
+struct ListenAddress {
+  sockaddr_storage socket{};
+  socklen_t socket_size = 0;
+  bool loopback = false;
+  std::string text;  // One spelling for each address: "127.0.0.1:9012", "[::1]:9012".
+};
+
+// "IP:PORT", "[IPV6]:PORT", "localhost:PORT", or ":PORT" and "PORT" for loopback. Looks up no names.
+Parsed<ListenAddress> ParseListenAddress(std::string_view text);
+
+inline constexpr uint64_t kMinBufferBytes = uint64_t{1} << 20;
+inline constexpr uint64_t kMaxBufferBytes = uint64_t{64} << 30;
+inline constexpr uint64_t kDefaultBufferBytes = uint64_t{256} << 20;
+
+// Each member is the variable FLEETPROF_<MEMBER>. docs/configuration.md describes them.
+struct Settings {
+  std::optional<ListenAddress> listen;
+  bool insecure = false;
+  std::string output;
+  std::string run;
+  // The process that `fleetprof run --output` started. Unlike its children, it writes a trace even if that is empty.
+  int64_t output_pid = 0;
+  std::vector<std::string> sources;
+  std::optional<uint64_t> buffer;
+  bool shapes = false;
+  std::string step_scope;
+  std::string job;
+  std::map<std::string, std::string> labels;
+  int64_t time_limit = 600'000'000'000;  // The longest remote session, in nanoseconds.
+  int64_t keep = 1'800'000'000'000;      // How long an uncollected trace is kept, in nanoseconds.
+  bool follow_fork = true;
+
+  // A sentence for each variable that was ignored, which names it and the cause.
+  std::vector<std::string> problems;
+};
+
+// Returns a variable's value, or null. Reads `environ` itself, because some hosts (bash) replace getenv.
+const char* GetVariable(const char* name);
+
+using VariableLookup = std::function<const char*(const char*)>;
+
+// An empty variable counts as unset. A bad one keeps its default and adds to `problems`.
+Settings ReadSettings(const VariableLookup& lookup = GetVariable);
+
+}  // namespace fleetprof::local
+
+#endif  // FLEETPROF_LOCAL_SETTINGS_H_

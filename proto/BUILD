@@ -1,0 +1,26 @@
+load(":rules.bzl", "cc_proto")
+
+package(default_visibility = [
+    "//benchmarks:__subpackages__",
+    "//client:__subpackages__",
+    "//service:__subpackages__",
+    "//tests:__subpackages__",
+    "//trace:__subpackages__",
+])
+
+cc_proto(
+    name = "xplane",
+    src = "xplane.proto",
+)
+
+cc_proto(
+    name = "profiler_service",
+    src = "profiler_service.proto",
+    services = True,
+)
+
+cc_proto(
+    name = "agent",
+    src = "agent.proto",
+    services = True,
+)

@@ -1,0 +1,37 @@
+"""Where the things under test and the peers are. `./dev test e2e` sets the variables."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DIST = ROOT / "dist"
+FLEETPROF = DIST / "bin/fleetprof"
+AGENT = DIST / "lib/libfleetprof.so"
+BUILT = ROOT / "bazel-bin"
+
+BUILD_ENV = Path(os.environ["FLEETPROF_BUILD_ENV"])
+TEST_ENV = Path(os.environ["FLEETPROF_TEST_ENV"])
+PEERS_ENV = Path(os.environ["FLEETPROF_PEERS_ENV"])
+
+CC = BUILD_ENV / "bin/x86_64-conda-linux-gnu-gcc"
+CXX = BUILD_ENV / "bin/x86_64-conda-linux-gnu-g++"
+PYTHON = Path(sys.executable)  # Has PyTorch, Transformers and grpcio.
+
+
+def peers_python():
+    """The Python that has XProf, JAX and TensorFlow. They run only where they can reach nothing but loopback."""
+    if os.environ.get("FLEETPROF_ISOLATED") != "1":
+        if os.environ.get("CI"):
+            pytest.fail("CI needs network namespaces")
+        pytest.skip("XProf, JAX and TensorFlow need a network namespace, and none can be made here")
+    return PEERS_ENV / "bin/python"
+
+
+def recording(name):
+    """A trace that another project recorded."""
+    if not os.environ.get("FLEETPROF_RECORDINGS"):
+        pytest.skip("FLEETPROF_RECORDINGS does not name a folder of recordings")
+    return Path(os.environ["FLEETPROF_RECORDINGS"]) / name

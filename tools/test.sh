@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# ./dev test [KIND [ARGUMENT...]]: runs the tests, and ends with their count.
+#
+#   unit         Bazel's tests. Arguments go to Bazel in place of //...
+#   e2e          pytest on tests/, against dist/. Arguments go to pytest.
+#   asan, tsan   The agent's Bazel tests under AddressSanitizer with UBSan, or under ThreadSanitizer.
+#
+# With no kind it runs unit and e2e. FLEETPROF_TEST_REPORTS names a folder in which several runs add up their counts.
+
+reports=${FLEETPROF_TEST_REPORTS:-$(mktemp -d)}
+[ -n "${FLEETPROF_TEST_REPORTS:-}" ] || trap 'rm -rf "$reports"' EXIT
+status=0
+
+bazel_tests() {
+  local kind=$1
+  shift
+  run_bazel test --keep_going --build_tests_only --build_event_json_file="$reports/$kind.json" "$@" || status=1
+}
+
+end_to_end() {
+  build
+  # Programs that only the tests run.
+  run_bazel build //tests/... //examples/...
+  FLEETPROF_BUILD_ENV=$(ensure_env build)
+  FLEETPROF_TEST_ENV=$(ensure_env test)
+  FLEETPROF_PEERS_ENV=$(ensure_env peers)
+  export FLEETPROF_BUILD_ENV FLEETPROF_TEST_ENV FLEETPROF_PEERS_ENV
+  export FLEETPROF_PYTHON=$FLEETPROF_TEST_ENV/bin/python PYTHONDONTWRITEBYTECODE=1
+  ensure_model distilbert/distilgpt2
+  "$ROOT/tools/isolated.sh" "$FLEETPROF_PYTHON" -m pytest --junitxml="$reports/e2e.xml" "$@" || status=1
+}
+
+kind=${1:-all}
+shift || true
+case $kind in
+  all)
+    bazel_tests unit //...
+    end_to_end --numprocesses=2 --dist=loadfile
+    ;;
+  unit) bazel_tests unit "${@:-//...}" ;;
+  e2e) end_to_end "$@" ;;
+  asan | tsan)
+    [ $# -gt 0 ] || set -- //agent/... //local/... //service/... //tests/agent/...
+    bazel_tests "$kind" --config="$kind" "$@"
+    ;;
+  *) die "there is no kind of test '$kind'. The kinds are unit, e2e, asan and tsan." ;;
+esac
+"$(ensure_env build)/bin/python3" "$ROOT/tools/count_tests.py" "$reports" || status=1
+exit $status

@@ -1,0 +1,148 @@
+#include "trace/report_json.h"
+
+#include <array>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "nlohmann/json.hpp"
+
+namespace fleetprof::trace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+constexpr std::array<std::string_view, 3> kStateNames = {"recorded", "unavailable", "failed"};
+
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json(nullptr);
+}
+
+template <typename T>
+void Read(const Json& object, const char* key, T& value) {
+  if (auto found = object.find(key); found != object.end()) found->get_to(value);
+}
+
+template <typename T>
+void Read(const Json& object, const char* key, std::optional<T>& value) {
+  if (auto found = object.find(key); found != object.end()) {
+    value = found->is_null() ? std::nullopt : std::optional<T>(found->get<T>());
+  }
+}
+
+Json ToJson(const SourceReport& source) {
+  const EventCounts& counts = source.counts;
+  return {{"name", source.name},
+          {"state", kStateNames[static_cast<size_t>(source.state)]},
+          {"detail", source.detail},
+          {"seen", OrNull(counts.seen())},
+          {"delivered", counts.delivered},
+          {"overwritten", counts.overwritten},
+          {"dropped", OrNull(counts.dropped)},
+          {"rejected", counts.rejected},
+          {"unfinished", counts.unfinished},
+          {"truncated", counts.truncated}};
+}
+
+SourceReport ReadSource(const Json& json) {
+  SourceReport source{.state = SourceState::kFailed};
+  std::string state;
+  Read(json, "name", source.name);
+  Read(json, "state", state);
+  for (size_t i = 0; i < kStateNames.size(); ++i) {
+    if (state == kStateNames[i]) source.state = static_cast<SourceState>(i);
+  }
+  Read(json, "detail", source.detail);
+  Read(json, "delivered", source.counts.delivered);
+  Read(json, "overwritten", source.counts.overwritten);
+  Read(json, "dropped", source.counts.dropped);
+  Read(json, "rejected", source.counts.rejected);
+  Read(json, "unfinished", source.counts.unfinished);
+  Read(json, "truncated", source.counts.truncated);
+  return source;
+}
+
+CaptureReport ReadReport(const Json& json) {
+  CaptureReport report;
+  const Json identity = json.value("identity", Json::object());
+  Read(identity, "host", report.identity.host);
+  Read(identity, "pid", report.identity.pid);
+  Read(identity, "command", report.identity.command);
+  Read(identity, "job", report.identity.job);
+  Read(identity, "rank", report.identity.rank);
+  Read(identity, "labels", report.identity.labels);
+  Read(json, "session_id", report.session_id);
+  Read(json, "owner", report.owner);
+  Read(json, "start_unix_ns", report.start_unix_ns);
+  Read(json, "stop_unix_ns", report.stop_unix_ns);
+  Read(json, "stop_reason", report.stop_reason);
+  Read(json, "buffer_bytes", report.buffer_bytes);
+  Read(json, "used_bytes", report.used_bytes);
+  for (const Json& source : json.value("sources", Json::array())) report.sources.push_back(ReadSource(source));
+  const Json steps = json.value("steps", Json::object());
+  Read(steps, "origin", report.steps.origin);
+  Read(steps, "count", report.steps.count);
+  Read(steps, "min_ns", report.steps.min_ns);
+  Read(steps, "mean_ns", report.steps.mean_ns);
+  Read(steps, "max_ns", report.steps.max_ns);
+  Read(json, "warnings", report.warnings);
+  return report;
+}
+
+}  // namespace
+
+Json ToJson(const Identity& identity) {
+  return {{"host", identity.host}, {"pid", identity.pid},           {"command", identity.command},
+          {"job", identity.job},   {"rank", OrNull(identity.rank)}, {"labels", identity.labels}};
+}
+
+Json ToJson(const CaptureReport& report) {
+  Json sources = Json::array();
+  for (const SourceReport& source : report.sources) sources.push_back(ToJson(source));
+  const StepReport& steps = report.steps;
+  return {{"version", kVersion},
+          {"identity", ToJson(report.identity)},
+          {"session_id", report.session_id},
+          {"owner", report.owner},
+          {"start_unix_ns", report.start_unix_ns},
+          {"stop_unix_ns", report.stop_unix_ns},
+          {"stop_reason", report.stop_reason},
+          {"buffer_bytes", report.buffer_bytes},
+          {"used_bytes", report.used_bytes},
+          {"sources", sources},
+          {"steps",
+           {{"origin", steps.origin},
+            {"count", steps.count},
+            {"min_ns", steps.min_ns},
+            {"mean_ns", steps.mean_ns},
+            {"max_ns", steps.max_ns}}},
+          {"warnings", report.warnings}};
+}
+
+std::string ToJsonText(const CaptureReport& report) {
+  return ToJson(report).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+absl::StatusOr<CaptureReport> ReportFromJson(const Json& json) {
+  try {
+    const int version = json.at("version").get<int>();
+    if (version > kVersion) {
+      return absl::UnimplementedError(absl::StrCat("the capture report has format version ", version,
+                                                   ", and this fleetprof reads up to ", kVersion, ". Upgrade it."));
+    }
+    return ReadReport(json);
+  } catch (const Json::exception& error) {
+    return absl::DataLossError(absl::StrCat("malformed capture report: ", error.what()));
+  }
+}
+
+absl::StatusOr<CaptureReport> ReportFromJsonText(std::string_view text) {
+  // Copying a JSON value recurses, so deep nesting is pruned while parsing. A report has four levels.
+  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 16; };
+  const Json json = Json::parse(text, shallow, /*allow_exceptions=*/false);
+  if (json.is_discarded()) return absl::DataLossError("the capture report is not JSON");
+  return ReportFromJson(json);
+}
+
+}  // namespace fleetprof::trace
