@@ -18,15 +18,7 @@ bazel_tests() {
 }
 
 end_to_end() {
-  build
-  # Programs that only the tests run.
-  run_bazel build //tests/... //examples/...
-  FLEETPROF_BUILD_ENV=$(ensure_env build)
-  FLEETPROF_TEST_ENV=$(ensure_env test)
-  FLEETPROF_PEERS_ENV=$(ensure_env peers)
-  export FLEETPROF_BUILD_ENV FLEETPROF_TEST_ENV FLEETPROF_PEERS_ENV
-  export FLEETPROF_PYTHON=$FLEETPROF_TEST_ENV/bin/python PYTHONDONTWRITEBYTECODE=1
-  ensure_model distilbert/distilgpt2
+  prepare_programs //tests/... //examples/...
   "$ROOT/tools/isolated.sh" "$FLEETPROF_PYTHON" -m pytest --junitxml="$reports/e2e.xml" "$@" || status=1
 }
 

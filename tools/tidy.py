@@ -65,7 +65,7 @@ def main() -> int:
         stamp = options.cache / fingerprint(source, flags, options.execroot)
         if stamp.exists():
             return True
-        command = [LINT_BIN / "clang-tidy", "--quiet", f"--config-file={CONFIG}", source, "--", *flags]
+        command = [str(LINT_BIN / "clang-tidy"), "--quiet", f"--config-file={CONFIG}", source, "--", *flags]
         result = subprocess.run(command, cwd=options.execroot, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamp.touch()
