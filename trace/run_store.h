@@ -23,6 +23,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "trace/draft_file.h"
 #include "trace/report.h"
 
 namespace fleetprof::trace {
@@ -46,6 +47,9 @@ struct TargetRecord {
   std::vector<PartFile> parts;
   std::optional<CaptureReport> report;  // Absent for a failure before stop, and for XProf's own servers.
 };
+
+// "saved", "empty" or "failed", as a record spells it.
+std::string_view OutcomeName(Outcome outcome);
 
 // "2026_03_14_09_26_53" in local time, as XProf names its runs.
 std::string TimestampName(int64_t unix_ns);
@@ -77,10 +81,10 @@ class RunFolder {
 // without it leaves nothing behind. Errors name the file and the cause. Not thread-safe.
 class TraceWriter {
  public:
+  // Characters of `name` that are not safe in a file name become underscores.
   TraceWriter(const RunFolder& run, std::string name);
   TraceWriter(const TraceWriter&) = delete;
   TraceWriter& operator=(const TraceWriter&) = delete;
-  ~TraceWriter();
 
   absl::Status BeginPart();
   absl::Status Append(std::string_view bytes);
@@ -92,11 +96,11 @@ class TraceWriter {
   absl::StatusOr<TargetRecord> Commit(TargetRecord record);
 
  private:
-  class Draft;
+  absl::Status Publish(const std::string& name, TargetRecord& record);
 
   std::filesystem::path folder_;
   std::string name_;
-  std::vector<Draft> parts_;
+  std::vector<DraftFile> parts_;
 };
 
 // The records of a run, in order of file name. A record that cannot be read is an error that names it.

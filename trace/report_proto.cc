@@ -1,0 +1,102 @@
+#include "trace/report_proto.h"
+
+#include "trace/utf8.h"
+
+namespace fleetprof::trace {
+namespace {
+
+void SourceToProto(const SourceReport& source, v1::SourceReport* message) {
+  message->set_name(ToUtf8(source.name));
+  message->set_state(source.state == SourceState::kRecorded      ? v1::SourceReport::RECORDED
+                     : source.state == SourceState::kUnavailable ? v1::SourceReport::UNAVAILABLE
+                                                                 : v1::SourceReport::FAILED);
+  message->set_detail(ToUtf8(source.detail));
+  v1::EventCounts* counts = message->mutable_counts();
+  if (source.counts.dropped) {
+    counts->set_seen(*source.counts.seen());
+    counts->set_dropped(*source.counts.dropped);
+  }
+  counts->set_delivered(source.counts.delivered);
+  counts->set_overwritten(source.counts.overwritten);
+  counts->set_rejected(source.counts.rejected);
+  counts->set_unfinished(source.counts.unfinished);
+  counts->set_truncated(source.counts.truncated);
+}
+
+SourceReport SourceFromProto(const v1::SourceReport& message) {
+  const v1::EventCounts& counts = message.counts();
+  return {.name = message.name(),
+          .state = message.state() == v1::SourceReport::RECORDED      ? SourceState::kRecorded
+                   : message.state() == v1::SourceReport::UNAVAILABLE ? SourceState::kUnavailable
+                                                                      : SourceState::kFailed,
+          .detail = message.detail(),
+          .counts = {.delivered = counts.delivered(),
+                     .overwritten = counts.overwritten(),
+                     .dropped = counts.has_dropped() ? std::optional(counts.dropped()) : std::nullopt,
+                     .rejected = counts.rejected(),
+                     .unfinished = counts.unfinished(),
+                     .truncated = counts.truncated()}};
+}
+
+}  // namespace
+
+void ToProto(const Identity& identity, v1::Identity* message) {
+  message->Clear();
+  message->set_host(ToUtf8(identity.host));
+  message->set_pid(identity.pid);
+  message->set_command(ToUtf8(identity.command));
+  message->set_job(ToUtf8(identity.job));
+  if (identity.rank) message->set_rank(*identity.rank);
+  for (const auto& [key, value] : identity.labels) (*message->mutable_labels())[ToUtf8(key)] = ToUtf8(value);
+}
+
+void ToProto(const CaptureReport& report, v1::CaptureReport* message) {
+  message->Clear();
+  ToProto(report.identity, message->mutable_identity());
+  message->set_session_id(ToUtf8(report.session_id));
+  message->set_owner(ToUtf8(report.owner));
+  message->set_start_unix_ns(report.start_unix_ns);
+  message->set_stop_unix_ns(report.stop_unix_ns);
+  message->set_stop_reason(ToUtf8(report.stop_reason));
+  message->set_buffer_bytes(report.buffer_bytes);
+  message->set_used_bytes(report.used_bytes);
+  for (const SourceReport& source : report.sources) SourceToProto(source, message->add_sources());
+  v1::StepReport* steps = message->mutable_steps();
+  steps->set_origin(ToUtf8(report.steps.origin));
+  steps->set_count(report.steps.count);
+  steps->set_min_ns(report.steps.min_ns);
+  steps->set_mean_ns(report.steps.mean_ns);
+  steps->set_max_ns(report.steps.max_ns);
+  for (const std::string& warning : report.warnings) message->add_warnings(ToUtf8(warning));
+}
+
+Identity FromProto(const v1::Identity& message) {
+  return {.host = message.host(),
+          .pid = message.pid(),
+          .command = message.command(),
+          .job = message.job(),
+          .rank = message.has_rank() ? std::optional(message.rank()) : std::nullopt,
+          .labels = {message.labels().begin(), message.labels().end()}};
+}
+
+CaptureReport FromProto(const v1::CaptureReport& message) {
+  const v1::StepReport& steps = message.steps();
+  CaptureReport report{.identity = FromProto(message.identity()),
+                       .session_id = message.session_id(),
+                       .owner = message.owner(),
+                       .start_unix_ns = message.start_unix_ns(),
+                       .stop_unix_ns = message.stop_unix_ns(),
+                       .stop_reason = message.stop_reason(),
+                       .buffer_bytes = message.buffer_bytes(),
+                       .used_bytes = message.used_bytes(),
+                       .steps = {.origin = steps.origin(),
+                                 .count = steps.count(),
+                                 .min_ns = steps.min_ns(),
+                                 .mean_ns = steps.mean_ns(),
+                                 .max_ns = steps.max_ns()},
+                       .warnings = {message.warnings().begin(), message.warnings().end()}};
+  for (const v1::SourceReport& source : message.sources()) report.sources.push_back(SourceFromProto(source));
+  return report;
+}
+
+}  // namespace fleetprof::trace

@@ -1,0 +1,20 @@
+// A CaptureReport as it travels between an agent and its client.
+#ifndef FLEETPROF_TRACE_REPORT_PROTO_H_
+#define FLEETPROF_TRACE_REPORT_PROTO_H_
+
+#include "proto/agent.pb.h"
+#include "trace/report.h"
+
+namespace fleetprof::trace {
+
+// Replaces the message's contents. Bytes that are not UTF-8 become U+FFFD, or the receiver would refuse the message.
+void ToProto(const Identity& identity, v1::Identity* message);
+void ToProto(const CaptureReport& report, v1::CaptureReport* message);
+
+// A source in a state that this version does not know counts as failed.
+Identity FromProto(const v1::Identity& message);
+CaptureReport FromProto(const v1::CaptureReport& message);
+
+}  // namespace fleetprof::trace
+
+#endif  // FLEETPROF_TRACE_REPORT_PROTO_H_
