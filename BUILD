@@ -9,6 +9,7 @@ bundle(
     libraries = {
     },
     programs = {
+        "//cli:fleetprof": "bin/fleetprof",
     },
     standalone = {
     },
