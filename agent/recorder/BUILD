@@ -1,0 +1,49 @@
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//benchmarks:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "clock",
+    srcs = ["clock.cc"],
+    hdrs = [
+        "clock.h",
+        "processor.h",
+    ],
+    deps = ["//local:registry"],
+)
+
+cc_library(
+    name = "recorder",
+    srcs = [
+        "chunk_pool.cc",
+        "recorder_events.cc",
+        "recorder_windows.cc",
+        "thread_writer.cc",
+    ],
+    hdrs = [
+        "chunk.h",
+        "chunk_pool.h",
+        "event.h",
+        "recorder.h",
+        "step_counter.h",
+        "thread_writer.h",
+    ],
+    deps = [
+        ":clock",
+        "//agent/include:headers",
+        "//local:source_names",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "recording",
+    srcs = ["recording.cc"],
+    hdrs = ["recording.h"],
+    deps = [
+        ":recorder",
+        "//trace:report",
+    ],
+)

@@ -1,0 +1,141 @@
+#include "agent/recorder/chunk_pool.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <ranges>
+
+namespace fleetprof::agent {
+namespace {
+
+// Newer than the oldest headers that we build with. A kernel that lacks one refuses it, which does no harm.
+constexpr int kWipeOnFork = 18;
+constexpr int kPopulateWrite = 23;
+
+constexpr size_t kPageBytes = 4096;
+
+// While pages are being returned, the application's calls to mmap wait. This keeps each wait short.
+constexpr size_t kMaxReturnBytes = size_t{4} << 20;
+
+}  // namespace
+
+ChunkPool::~ChunkPool() {
+  for (uint32_t i = 0; i < slab_count_; ++i) {
+    munmap(slabs_[i]->memory, kSlabBytes);
+    delete slabs_[i];
+  }
+}
+
+// A push releases and a pop acquires, so all that one holder did with a chunk comes before the next one's use of it.
+void ChunkPool::Push(Stack& stack, ChunkId id) {
+  uint64_t top = stack.load(std::memory_order_relaxed);
+  do {
+    EntryOf(id).next.store(static_cast<ChunkId>(top), std::memory_order_relaxed);
+  } while (!stack.compare_exchange_weak(top, ((top >> 32) + 1) << 32 | id, std::memory_order_release,
+                                        std::memory_order_relaxed));
+}
+
+ChunkId ChunkPool::Pop(Stack& stack) {
+  uint64_t top = stack.load(std::memory_order_acquire);
+  while (const auto id = static_cast<ChunkId>(top)) {
+    const uint64_t rest = ((top >> 32) + 1) << 32 | EntryOf(id).next.load(std::memory_order_relaxed);
+    if (stack.compare_exchange_weak(top, rest, std::memory_order_acquire)) return id;
+  }
+  return 0;
+}
+
+ChunkId ChunkPool::TryAcquire(Holders holders) {
+  ChunkId id = Pop(ready_);
+  if (id != 0) {
+    ready_count_.fetch_sub(1, std::memory_order_relaxed);
+  } else if (id = Pop(cold_); id == 0) {
+    return 0;
+  }
+  chunk::Header& header = chunk::HeaderOf(Memory(id));
+  header.format = chunk::kFormat;
+  header.committed.store(sizeof header, std::memory_order_relaxed);
+  // Publishes the header to HeldBy.
+  EntryOf(id).holders.store(holders);
+  return id;
+}
+
+void ChunkPool::Drop(ChunkId id, Holders holders) {
+  const Holders before = EntryOf(id).holders.fetch_and(~holders);
+  if (before != 0 && (before & ~holders) == 0) Push(cold_, id);
+}
+
+absl::Status ChunkPool::Reserve(size_t count) {
+  for (ChunkId id = 1; id <= last_id(); ++id) count += EntryOf(id).holders.load() == kWriter ? 1 : 0;
+  const ChunkId had = last_id();
+  absl::Status status;
+  while (last_id() < count) {
+    if (slab_count_ == slabs_.size()) {
+      status = absl::ResourceExhaustedError("the buffers together are too large");
+      break;
+    }
+    // In a host that has called mlockall, a writable mapping would be filled at once.
+    void* memory = mmap(nullptr, kSlabBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory != MAP_FAILED) munlock(memory, kSlabBytes);
+    if (memory == MAP_FAILED || mprotect(memory, kSlabBytes, PROT_READ | PROT_WRITE) != 0) {
+      status = absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message());
+      if (memory != MAP_FAILED) munmap(memory, kSlabBytes);
+      break;
+    }
+    madvise(memory, kSlabBytes, kWipeOnFork);
+    // A huge page would take memory beyond a small budget.
+    madvise(memory, kSlabBytes, MADV_NOHUGEPAGE);
+    slabs_[slab_count_++] = new Slab{.memory = static_cast<char*>(memory)};
+  }
+  for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
+  return status;
+}
+
+void ChunkPool::MakeReady(int count) {
+  for (int missing = count - ready(); missing > 0; --missing) {
+    const ChunkId id = Pop(cold_);
+    if (id == 0) return;
+    char* const memory = Memory(id);
+    if (madvise(memory, chunk::kBytes, kPopulateWrite) != 0) {
+      for (size_t at = 0; at < chunk::kBytes; at += kPageBytes) static_cast<volatile char*>(memory)[at] = 0;
+    }
+    Push(ready_, id);
+    ready_count_.fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+void ChunkPool::UnmakeReady() {
+  while (const ChunkId id = Pop(ready_)) {
+    ready_count_.fetch_sub(1, std::memory_order_relaxed);
+    madvise(Memory(id), chunk::kBytes, MADV_DONTNEED);
+    Push(cold_, id);
+  }
+}
+
+std::vector<ChunkId> ChunkPool::HeldBy(Holders holder) const {
+  std::vector<ChunkId> held;
+  for (ChunkId id = 1; id <= last_id(); ++id) {
+    if ((EntryOf(id).holders.load() & holder) != 0) held.push_back(id);
+  }
+  return held;
+}
+
+void ChunkPool::ReleaseAll(Holders holders) {
+  const std::vector<ChunkId> held = HeldBy(holders);
+  // Pages go before the holders do, since a free chunk may be taken at once. An idle thread may still hold such a
+  // chunk as its writer, but whatever it adds there belongs to no window.
+  char* run = nullptr;
+  size_t run_bytes = 0;
+  for (const ChunkId id : held) {
+    if ((EntryOf(id).holders.load() & ~holders & ~kWriter) != 0) continue;
+    if (run == nullptr || Memory(id) != run + run_bytes || run_bytes >= kMaxReturnBytes) {
+      if (run != nullptr) madvise(run, run_bytes, MADV_DONTNEED);
+      run = Memory(id);
+      run_bytes = 0;
+    }
+    run_bytes += chunk::kBytes;
+  }
+  if (run != nullptr) madvise(run, run_bytes, MADV_DONTNEED);
+  for (const ChunkId id : held | std::views::reverse) Drop(id, holders);
+}
+
+}  // namespace fleetprof::agent

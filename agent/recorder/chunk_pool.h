@@ -1,0 +1,104 @@
+// Hands out chunks, and takes each back when its last holder lets go.
+//
+//   pool.Reserve(count);
+//   if (ChunkId id = pool.TryAcquire(window | ChunkPool::kWriter)) { ...; pool.Drop(id, ChunkPool::kWriter); }
+//   pool.ReleaseAll(window);
+//
+// Chunks are never unmapped, so a range may be ended at any later time. Their pages do go back to the system. A forked
+// child sees every chunk as zeros.
+#ifndef FLEETPROF_AGENT_RECORDER_CHUNK_POOL_H_
+#define FLEETPROF_AGENT_RECORDER_CHUNK_POOL_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "agent/recorder/chunk.h"
+
+namespace fleetprof::agent {
+
+using ChunkId = uint32_t;  // 0 is no chunk.
+
+class ChunkPool {
+ public:
+  // A bit for each window that keeps a chunk, and one for the thread that writes to it.
+  using Holders = uint32_t;
+  static constexpr Holders kWriter = 1U << 31;
+
+  ChunkPool() = default;
+  ChunkPool(const ChunkPool&) = delete;
+  ChunkPool& operator=(const ChunkPool&) = delete;
+  ~ChunkPool();
+
+  // ---- For application threads: thread-safe and lock-free ----
+
+  // An empty chunk, whose pages are already touched if any such is ready. 0 if none is free.
+  ChunkId TryAcquire(Holders holders);
+  void Drop(ChunkId id, Holders holders);
+
+  // A thread that exits parks its chunk, so that the next one fills the rest. The chunk keeps its kWriter.
+  void Park(ChunkId id) { Push(parked_, id); }
+  ChunkId TryUnpark() { return Pop(parked_); }
+
+  char* Memory(ChunkId id) const { return SlabOf(id).memory + size_t{IndexOf(id)} * chunk::kBytes; }
+
+  // A word beside each chunk, for whoever holds its kWriter.
+  uint64_t& WriterNote(ChunkId id) const { return SlabOf(id).entries[IndexOf(id)].note; }
+
+  int ready() const { return ready_count_.load(std::memory_order_relaxed); }
+
+  // ---- For the agent's threads, one at a time ----
+
+  // Maps address space for `count` chunks, besides those that only a writer holds. Touches none of it.
+  absl::Status Reserve(size_t count);
+
+  // Touches the pages of free chunks until `count` are ready, or returns those of all ready chunks to the system.
+  void MakeReady(int count);
+  void UnmakeReady();
+
+  std::vector<ChunkId> HeldBy(Holders holder) const;
+
+  // Takes `holders` off every chunk, and returns the pages that no other window keeps.
+  void ReleaseAll(Holders holders);
+
+ private:
+  static constexpr uint32_t kSlabChunks = 2048;
+  static constexpr size_t kSlabBytes = size_t{kSlabChunks} * chunk::kBytes;
+
+  struct Entry {
+    std::atomic<Holders> holders = 0;
+    std::atomic<ChunkId> next = 0;
+    uint64_t note = 0;
+  };
+
+  struct Slab {
+    char* memory = nullptr;
+    std::array<Entry, kSlabChunks> entries;
+  };
+
+  // | times changed: 32 | top: 32 |. The count keeps a pop from mistaking a chunk that left and came back.
+  using Stack = std::atomic<uint64_t>;
+
+  static uint32_t IndexOf(ChunkId id) { return (id - 1) % kSlabChunks; }
+  Slab& SlabOf(ChunkId id) const { return *slabs_[(id - 1) / kSlabChunks]; }
+  Entry& EntryOf(ChunkId id) const { return SlabOf(id).entries[IndexOf(id)]; }
+  ChunkId last_id() const { return slab_count_ * kSlabChunks; }
+
+  void Push(Stack& stack, ChunkId id);
+  ChunkId Pop(Stack& stack);
+
+  // Room for three windows of the largest size. A slab is published by pushing its chunks.
+  std::array<Slab*, 3200> slabs_{};
+  uint32_t slab_count_ = 0;
+  Stack ready_ = 0;
+  Stack cold_ = 0;
+  Stack parked_ = 0;
+  std::atomic<int> ready_count_ = 0;
+};
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_RECORDER_CHUNK_POOL_H_

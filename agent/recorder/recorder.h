@@ -1,0 +1,219 @@
+// Records events from any thread into chunks, for as long as a window is open.
+//
+//   const Range range = recorder.Begin({SourceId::kTorch, EventKind::kScope, Role::kOperator}, name);   // a source
+//   recorder.End(range);
+//
+//   absl::StatusOr<std::unique_ptr<Window>> window = recorder.Open(Bit(SourceId::kTorch), bytes);       // a session
+//   const Snapshot snapshot = (*window)->Close();
+//
+// Windows may overlap. They then share chunks, and each pays for those out of its own budget. A window that has spent
+// its budget keeps what it has and counts the rest.
+#ifndef FLEETPROF_AGENT_RECORDER_RECORDER_H_
+#define FLEETPROF_AGENT_RECORDER_RECORDER_H_
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/recorder/chunk.h"
+#include "agent/recorder/chunk_pool.h"
+#include "agent/recorder/clock.h"
+#include "agent/recorder/event.h"
+#include "agent/recorder/step_counter.h"
+#include "agent/recorder/thread_writer.h"
+
+namespace fleetprof::agent {
+
+class Window;
+
+// Why an event is not in a chunk.
+enum class Loss : uint8_t {
+  kDropped,   // There was no room for it.
+  kRejected,  // It made no sense.
+};
+
+// What a window held when it closed. The chunks stay as they are for as long as the Window lives.
+struct Snapshot {
+  struct Chunk {
+    char* memory;
+    uint32_t committed;
+  };
+
+  SourceSet sources = 0;
+  Anchor opened;
+  Anchor closed;
+  uint64_t stop_ticks = 0;  // Events that begin later are not part of the window.
+  std::vector<Chunk> chunks;
+  std::array<uint64_t, kSourceCount> dropped{};
+  std::array<uint64_t, kSourceCount> rejected{};
+};
+
+class Recorder {
+ public:
+  explicit Recorder(Clock clock);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  // Every other thread that recorded must have exited, and every Window be gone.
+  ~Recorder();
+
+  // ---- For sources, on any thread. These take no lock, and allocate only once for each thread. ----
+
+  // Whether an open window wants the source's events. If none does, the calls below do nothing.
+  bool Wants(SourceId source) const { return (state_.load(std::memory_order_relaxed) & Bit(source)) != 0; }
+
+  // Begins a scope or an async range. The name is copied.
+  [[gnu::always_inline]] Range Begin(EventClass type, std::string_view name) {
+    // Relaxed: if nothing has changed since the thread's last call to Record, there is nothing to learn.
+    const uint64_t state = state_.load(std::memory_order_relaxed);
+    auto* const thread = static_cast<Thread*>(pthread_getspecific(key_));
+    if (thread != nullptr && thread->fast_state == state && thread->writer.room() >= sizeof(chunk::EventRecord) &&
+        name.size() <= kMaxNameBytes) [[likely]] {
+      if (const ThreadWriter::NameRef ref = thread->writer.Find(type, name, HashName(name))) [[likely]] {
+        const uint64_t ticks = clock_.Ticks();
+        if (thread->writer.Reaches(ticks)) [[likely]] {
+          return thread->writer.Append(ref, ticks, true);
+        }
+      }
+    }
+    return Record(type, name, {});
+  }
+
+  // Records any event, or begins any range. Arguments with a null key are left out.
+  Range Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args);
+
+  // Ends a range, on any thread and however late. Ending one twice, or an empty one, does nothing.
+  [[gnu::always_inline]] void End(Range range) {
+    if (range.opaque_record == nullptr) return;
+    constexpr uint64_t kOriginBits = uint64_t{7} << chunk::EventRecord::kOriginShift;
+    if ((range.opaque_token & kOriginBits) != 0 || !Replace(range, range.opaque_token, clock_.Ticks())) [[unlikely]] {
+      EndSlowly(range);
+    }
+  }
+
+  // Counts events that the source saw and could not record.
+  void Count(SourceId source, Loss loss, uint64_t count = 1);
+
+  // ---- For sessions ----
+
+  // `bytes` bounds the window's chunks, those that are ready for it included.
+  absl::StatusOr<std::unique_ptr<Window>> Open(SourceSet sources, uint64_t bytes);
+
+  // Touches pages ahead of the writers until StopKeepingAhead. It sleeps while they need none. Without a thread in
+  // it, the writers take their own page faults.
+  void KeepAhead();
+  void StopKeepingAhead();
+
+  // Makes a forked child's recorder as new. The parent's Windows must then be leaked, not destroyed.
+  void ResetAfterFork();
+
+  const Clock& clock() const { return clock_; }
+  StepCounter& steps() { return steps_; }
+
+ private:
+  friend class Window;
+
+  // state_ is | epoch: 40 | open windows: 8 | their sources: 16 |. Opening or closing a window begins a new epoch, in
+  // which each thread takes a new chunk. So the set of windows that a chunk belongs to never changes.
+  static constexpr int kWindowsShift = 16;
+  static constexpr int kEpochShift = 24;
+  static constexpr size_t kMaxWindows = 8;
+  static constexpr size_t kLossShards = 16;
+
+  struct Thread {
+    uint64_t fast_state = 0;  // `state`, or 0 while events must also be counted as dropped.
+    ThreadWriter writer;
+    uint64_t state = 0;  // The one in which it took its chunk.
+    ChunkId chunk = 0;
+    uint32_t missed = 0;  // Open windows that could not pay for the chunk.
+    Recorder* recorder = nullptr;
+  };
+
+  struct alignas(processor::kCacheLineBytes) LossShard {
+    std::array<std::array<std::atomic<uint64_t>, 2>, kSourceCount> counts{};
+  };
+
+  struct Slot {
+    std::atomic<int64_t> chunks_left = 0;
+    std::atomic<SourceSet> sources = 0;
+    size_t budget_chunks = 0;  // 0 while no Window has the slot.
+    std::array<LossShard, kLossShards> losses;
+  };
+
+  static uint32_t WindowsOf(uint64_t state) { return state >> kWindowsShift & ((1U << kMaxWindows) - 1); }
+
+  // The range's chunk may by now be another thread's. The value read then differs from the token whatever the order,
+  // which is a race that TSan cannot know to be harmless. Looking before writing leaves a returned page untouched.
+  [[gnu::no_sanitize("thread")]] static uint64_t Peek(Range range) {
+    return __atomic_load_n(&static_cast<chunk::EventRecord*>(range.opaque_record)->end, __ATOMIC_RELAXED);
+  }
+  static bool Replace(Range range, uint64_t expected, uint64_t ticks) {
+    return Peek(range) == expected && chunk::EndOf(static_cast<char*>(range.opaque_record))
+                                          .compare_exchange_strong(expected, ticks, std::memory_order_relaxed);
+  }
+
+  void EndSlowly(Range range);
+  Thread* ThisThread();
+  static void OnThreadExit(void* thread);
+  bool TakeChunk(Thread& thread, uint64_t state, uint32_t bytes);
+  void LeaveChunk(Thread& thread);
+  ThreadWriter::NameRef Intern(ThreadWriter& writer, EventClass type, std::string_view name);
+  void CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t count);
+
+  // These need mutex_.
+  void Publish(uint32_t open_windows);
+  void MakeReady();
+  void DropUnused();
+
+  Snapshot Close(size_t slot, const Anchor& opened, std::optional<uint64_t> stop_ticks);
+  void Release(size_t slot);
+
+  // Read by every event and seldom written, so they have a cache line to themselves.
+  alignas(processor::kCacheLineBytes) std::atomic<uint64_t> state_ = uint64_t{1} << kEpochShift;
+  const Clock clock_;
+  pthread_key_t key_ = 0;
+  bool has_key_ = false;
+
+  alignas(processor::kCacheLineBytes) StepCounter steps_;
+  ChunkPool pool_;
+  std::array<Slot, kMaxWindows> slots_;
+  std::atomic<int> headroom_ = 0;  // How many chunks to keep ready.
+  std::atomic<int> demand_ = 0;    // A futex: 1 when more are wanted, 2 to stop.
+  std::mutex mutex_;               // Never taken by a writer.
+};
+
+// A span of time over a Recorder. Destroying it frees its chunks.
+class Window {
+ public:
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window() { recorder_.Release(slot_); }
+
+  const Anchor& opened() const { return opened_; }
+  bool has_events() const;
+
+  // Ends the window now, or at an earlier time. Call it once.
+  Snapshot Close(std::optional<uint64_t> stop_ticks = std::nullopt) {
+    return recorder_.Close(slot_, opened_, stop_ticks);
+  }
+
+ private:
+  friend class Recorder;
+  Window(Recorder& recorder, size_t slot, Anchor opened) : recorder_(recorder), slot_(slot), opened_(opened) {}
+
+  Recorder& recorder_;
+  size_t slot_;
+  Anchor opened_;
+};
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_RECORDER_RECORDER_H_

@@ -1,0 +1,210 @@
+// The half of the Recorder that runs on the application's threads.
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <new>
+
+#include "agent/recorder/recorder.h"
+
+namespace fleetprof::agent {
+namespace {
+
+using chunk::EventRecord;
+
+// With less room than this, an exiting thread's chunk is not worth another's while.
+constexpr uint32_t kMinParkedRoom = 512;
+
+// The application may read errno after an annotation, and expect its own.
+class KeepErrno {
+ public:
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+// An event's name and arguments, cut to their limits.
+struct Measured {
+  struct Arg {
+    std::string_view key;
+    const fleetprof_arg* given;
+    uint16_t text_size;
+  };
+
+  Measured(std::string_view whole_name, std::span<const fleetprof_arg> given_args)
+      : name(whole_name.substr(0, kMaxNameBytes)), truncated(whole_name.size() > kMaxNameBytes) {
+    size_t bytes = sizeof(chunk::NameRecord) + chunk::Align(name.size()) + sizeof(EventRecord) + 16;
+    for (const fleetprof_arg& arg : given_args) {
+      if (arg.key == nullptr) continue;
+      if (count == kMaxArgs || arg.type > FLEETPROF_STRING) {
+        truncated = true;
+        continue;
+      }
+      const size_t key_size = strnlen(arg.key, kMaxKeyBytes + 1);
+      const size_t text_size = arg.type == FLEETPROF_STRING && arg.value.s != nullptr ? arg.size : 0;
+      truncated |= key_size > kMaxKeyBytes || text_size > kMaxValueBytes;
+      const Arg& kept = args[count++] = {.key = {arg.key, std::min(key_size, kMaxKeyBytes)},
+                                         .given = &arg,
+                                         .text_size = static_cast<uint16_t>(std::min(text_size, kMaxValueBytes))};
+      bytes += sizeof(chunk::NameRecord) + chunk::Align(kept.key.size()) + 10 + kept.text_size;
+    }
+    most_bytes = static_cast<uint32_t>(bytes);
+  }
+
+  std::string_view name;
+  bool truncated;
+  size_t count = 0;
+  uint32_t most_bytes = 0;  // If none of its names is defined yet.
+  union {
+    Arg args[kMaxArgs];  // In a union so that the unused ones are not initialised.
+  };
+};
+
+}  // namespace
+
+Range Recorder::Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args) {
+  // Acquire: the slots of the windows that it names are ready.
+  const uint64_t state = state_.load(std::memory_order_acquire);
+  if ((state & Bit(type.source)) == 0) return {};
+  const Measured event(name, args);
+  Thread* const thread = ThisThread();
+  const bool placed = thread != nullptr && ((thread->state == state && thread->writer.room() >= event.most_bytes) ||
+                                            TakeChunk(*thread, state, event.most_bytes));
+  if (const uint32_t missed = placed ? thread->missed : WindowsOf(state)) {
+    CountFor(missed, type.source, Loss::kDropped, 1);
+  }
+  if (!placed) return {};
+
+  ThreadWriter& writer = thread->writer;
+  const ThreadWriter::NameRef name_ref = Intern(writer, type, event.name);
+  uint64_t flags = event.truncated ? EventRecord::kTruncated : 0;
+  uint32_t args_bytes = 0;
+  if (event.count > 0) {
+    ThreadWriter::NameRef keys[kMaxArgs];
+    for (size_t i = 0; i < event.count; ++i) keys[i] = Intern(writer, {.kind = EventKind::kKey}, event.args[i].key);
+    char* at = writer.args() + sizeof(uint16_t);
+    for (size_t i = 0; i < event.count; ++i) {
+      const Measured::Arg& arg = event.args[i];
+      at = chunk::Store(at, static_cast<uint16_t>(arg.given->type << chunk::kArgTypeShift | keys[i]));
+      if (arg.given->type != FLEETPROF_STRING) {
+        at = chunk::Store(at, arg.given->value);
+      } else if (at = chunk::Store(at, arg.text_size); arg.text_size > 0) {
+        at = std::copy_n(arg.given->value.s, arg.text_size, at);
+      }
+    }
+    args_bytes = static_cast<uint32_t>(at - writer.args());
+    chunk::Store(writer.args(), static_cast<uint16_t>(args_bytes));
+    flags |= EventRecord::kHasArgs;
+  }
+  const uint64_t ticks = clock_.Ticks();
+  if (!writer.Reaches(ticks)) [[unlikely]] {
+    // The segment is a day old. What was written above is not committed, so the event can start over in a new chunk.
+    LeaveChunk(*thread);
+    return Record(type, name, args);
+  }
+  return writer.Append(name_ref, ticks, IsRange(type.kind), flags, args_bytes);
+}
+
+ThreadWriter::NameRef Recorder::Intern(ThreadWriter& writer, EventClass type, std::string_view name) {
+  const uint64_t hash = HashName(name);
+  const ThreadWriter::NameRef known = writer.Find(type, name, hash);
+  return known != 0 ? known : writer.Define(type, name, hash, steps_.Classify(type, hash));
+}
+
+void Recorder::EndSlowly(Range range) {
+  // A window that closes over an open range changes its `end`, so a time that was read before that cannot be stored
+  // after it. The range is thus unfinished in that window each time that it is read.
+  for (uint64_t seen = 0; ((seen = Peek(range)) & ~EventRecord::kCloseMask) == range.opaque_token;) {
+    processor::OrderCycleRead();
+    const uint64_t ticks = clock_.Ticks();
+    if (!Replace(range, seen, ticks)) continue;
+    if ((range.opaque_token >> EventRecord::kOriginShift & 7) != 0) steps_.Ended(range.opaque_token, ticks);
+    return;
+  }
+}
+
+// A pthread key and not thread_local: once another library is loaded, glibc before 2.39 reaches a shared library's
+// thread_local by its slow path on every access.
+Recorder::Thread* Recorder::ThisThread() {
+  if (void* known = pthread_getspecific(key_)) return static_cast<Thread*>(known);
+  const KeepErrno keep_errno;
+  auto* const thread = has_key_ ? new (std::nothrow) Thread{.recorder = this} : nullptr;
+  if (thread == nullptr || pthread_setspecific(key_, thread) == 0) return thread;
+  delete thread;
+  return nullptr;
+}
+
+void Recorder::OnThreadExit(void* thread) {
+  const std::unique_ptr<Thread> exiting(static_cast<Thread*>(thread));
+  Recorder& recorder = *exiting->recorder;
+  if (exiting->chunk != 0 && exiting->fast_state == recorder.state_.load(std::memory_order_relaxed) &&
+      exiting->writer.room() >= kMinParkedRoom) {
+    recorder.pool_.WriterNote(exiting->chunk) = exiting->state;
+    recorder.pool_.Park(exiting->chunk);
+  } else {
+    recorder.LeaveChunk(*exiting);
+  }
+}
+
+void Recorder::LeaveChunk(Thread& thread) {
+  if (thread.chunk != 0) pool_.Drop(thread.chunk, ChunkPool::kWriter);
+  thread.chunk = 0;
+  thread.state = thread.fast_state = 0;
+  thread.writer.Leave();
+}
+
+bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
+  const KeepErrno keep_errno;
+  LeaveChunk(thread);
+  ChunkId id = pool_.TryUnpark();
+  uint32_t paid = WindowsOf(state);
+  if (id != 0) {
+    const uint32_t used = chunk::HeaderOf(pool_.Memory(id)).committed.load(std::memory_order_relaxed);
+    // A chunk whose pages were returned reads as zeros.
+    if (pool_.WriterNote(id) != state || used == 0 || used + sizeof(chunk::SegmentRecord) + bytes > chunk::kBytes) {
+      pool_.Drop(std::exchange(id, 0), ChunkPool::kWriter);
+    }
+  }
+  if (id == 0) {
+    for (uint32_t rest = paid; rest != 0; rest &= rest - 1) {
+      std::atomic<int64_t>& left = slots_[std::countr_zero(rest)].chunks_left;
+      if (left.load(std::memory_order_relaxed) <= 0 || left.fetch_sub(1, std::memory_order_relaxed) <= 0) {
+        paid &= ~(1U << std::countr_zero(rest));
+      }
+    }
+    if (paid == 0 || (id = pool_.TryAcquire(paid | ChunkPool::kWriter)) == 0) return false;
+    int idle = 0;
+    if (pool_.ready() <= headroom_.load(std::memory_order_relaxed) / 2 && demand_.compare_exchange_strong(idle, 1)) {
+      syscall(SYS_futex, &demand_, FUTEX_WAKE_PRIVATE, 1);
+    }
+  }
+  thread.chunk = id;
+  thread.state = state;
+  thread.missed = WindowsOf(state) & ~paid;
+  thread.fast_state = thread.missed == 0 ? state : 0;
+  thread.writer.BeginSegment(pool_.Memory(id), clock_.Ticks());
+  return true;
+}
+
+void Recorder::Count(SourceId source, Loss loss, uint64_t count) {
+  CountFor(WindowsOf(state_.load(std::memory_order_acquire)), source, loss, count);
+}
+
+void Recorder::CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t count) {
+  // With a full buffer every event comes here, so threads are spread over several counters.
+  const size_t shard = (static_cast<uint64_t>(pthread_self()) * 0x9E3779B97F4A7C15 >> 32) % kLossShards;
+  for (; windows != 0; windows &= windows - 1) {
+    slots_[std::countr_zero(windows)]
+        .losses[shard]
+        .counts[static_cast<size_t>(source)][static_cast<size_t>(loss)]
+        .fetch_add(count, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace fleetprof::agent

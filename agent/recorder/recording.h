@@ -1,0 +1,122 @@
+// A closed window: its events, sorted into segments and counted.
+//
+//   const Recording recording(std::move(window), "decode");
+//   for (const Segment& segment : recording.segments()) recording.ForEachEvent(segment, [](const RecordedEvent&) {});
+//
+// It gives the same events each time, though the application goes on to end ranges that were open. Thread-safe.
+#ifndef FLEETPROF_AGENT_RECORDER_RECORDING_H_
+#define FLEETPROF_AGENT_RECORDER_RECORDING_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/recorder/chunk.h"
+#include "agent/recorder/clock.h"
+#include "agent/recorder/recorder.h"
+#include "trace/report.h"
+
+namespace fleetprof::agent {
+
+// What one thread wrote to one chunk.
+struct Segment {
+  char* chunk = nullptr;
+  uint16_t begin = 0;  // Of its SegmentRecord.
+  uint16_t end = 0;
+  uint32_t events = 0;
+  uint64_t first_step = 0;  // How many steps the segments before it hold.
+
+  const chunk::SegmentRecord& record() const { return *reinterpret_cast<const chunk::SegmentRecord*>(chunk + begin); }
+  std::string_view thread_name() const {
+    return {record().thread_name, strnlen(record().thread_name, sizeof record().thread_name)};
+  }
+};
+
+struct RecordedEvent : chunk::Event {
+  const char* name_record;
+  EventClass type;
+  uint64_t start_ticks;
+  uint64_t end_ticks;  // The stop, if it is unfinished.
+  bool unfinished;
+
+  std::string_view name() const { return chunk::NameText(name_record); }
+};
+
+class Recording {
+ public:
+  // Closes the window, now or at `stop_ticks`. Ranges called `step_scope` are the steps, if there are any.
+  Recording(std::unique_ptr<Window> window, std::string step_scope, std::optional<uint64_t> stop_ticks = std::nullopt);
+
+  const Snapshot& snapshot() const { return snapshot_; }
+  int64_t start_unix_ns() const { return snapshot_.opened.unix_ns; }
+  int64_t stop_unix_ns() const { return start_unix_ns() + scale_.Nanoseconds(snapshot_.stop_ticks); }
+  uint64_t used_bytes() const { return snapshot_.chunks.size() * uint64_t{chunk::kBytes}; }
+
+  const trace::EventCounts& counts(SourceId source) const { return counts_[static_cast<size_t>(source)]; }
+  const trace::StepReport& steps() const { return steps_; }
+  StepOrigin step_origin() const { return step_origin_; }
+
+  // Whether finished ranges with this name record are the trace's steps.
+  bool IsStep(const char* name_record) const {
+    return step_origin_ != StepOrigin::kNone && OriginOf(name_record) == step_origin_;
+  }
+
+  // Those with events, in order of time.
+  const std::vector<Segment>& segments() const { return segments_; }
+
+  // Calls on_name(word, name_record) and on_event(const RecordedEvent&) in the order of recording. Leaves out events
+  // after the stop, and the events and names of sources that only another window wanted.
+  template <typename OnName, typename OnEvent>
+  uint32_t ForEach(const Segment& segment, OnName on_name, OnEvent on_event) const {
+    const uint64_t base = segment.record().base_ticks;
+    const uint64_t stop = snapshot_.stop_ticks;
+    return chunk::ForEachRecord(
+        segment.chunk, segment.begin + sizeof(chunk::SegmentRecord), segment.end,
+        [&](uint32_t word, const char* record) {
+          const EventClass type = chunk::Load<chunk::NameRecord>(record).event_class;
+          if (type.kind == EventKind::kKey || (snapshot_.sources & Bit(type.source)) != 0) on_name(word, record);
+        },
+        [&](const chunk::Event& event) {
+          const char* const name_record = segment.chunk + event.name_word() * 8;
+          const EventClass type = chunk::Load<chunk::NameRecord>(name_record).event_class;
+          const uint64_t start = base + event.ticks_since_base();
+          if (start > stop || (snapshot_.sources & Bit(type.source)) == 0) return;
+          // An open range's mark is greater than any time.
+          const uint64_t end = std::max(start, chunk::EndOf(event.record).load(std::memory_order_relaxed));
+          on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop), end > stop});
+        });
+  }
+
+  template <typename OnEvent>
+  void ForEachEvent(const Segment& segment, OnEvent on_event) const {
+    ForEach(segment, [](uint32_t, const char*) {}, on_event);
+  }
+
+ private:
+  struct StepTally;
+
+  StepOrigin OriginOf(const char* name_record) const;
+  void Count(Segment& segment, std::array<StepTally, kStepOriginCount>& tallies);
+  void NumberSteps();
+
+  std::unique_ptr<Window> window_;
+  std::string step_scope_;
+  Snapshot snapshot_;
+  TickScale scale_;
+  std::vector<Segment> segments_;
+  std::array<trace::EventCounts, kSourceCount> counts_;
+  trace::StepReport steps_;
+  StepOrigin step_origin_ = StepOrigin::kNone;
+};
+
+// "module", "optimizer", "api" or "scope", as reports spell them.
+std::string_view StepOriginName(StepOrigin origin);
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_RECORDER_RECORDING_H_
