@@ -65,3 +65,42 @@ cc_library(
         "@deps//:json",
     ],
 )
+
+cc_library(
+    name = "test_folder",
+    testonly = True,
+    hdrs = ["test_folder.h"],
+    deps = ["@deps//:gtest"],
+)
+
+cc_test(
+    name = "run_store_test",
+    size = "small",
+    srcs = ["run_store_test.cc"],
+    deps = [
+        ":draft_file",
+        ":run_store",
+        ":test_folder",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "utf8_test",
+    size = "small",
+    srcs = ["utf8_test.cc"],
+    deps = [
+        ":utf8",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "report_proto_test",
+    size = "small",
+    srcs = ["report_proto_test.cc"],
+    deps = [
+        ":report_proto",
+        "@deps//:gtest_main",
+    ],
+)
