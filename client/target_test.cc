@@ -1,0 +1,86 @@
+#include "client/target.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "trace/test_folder.h"
+
+namespace fleetprof::client {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::FieldsAre;
+using ::testing::HasSubstr;
+
+absl::StatusOr<std::vector<Endpoint>> Find(const std::string& word) { return Resolve(ParseTargets({word})->front()); }
+
+TEST(TargetTest, AnAddressKnowsWhetherItIsOnThisMachine) {
+  EXPECT_THAT(*Find("127.0.0.2:9012"), ElementsAre(FieldsAre("127.0.0.2:9012", "ipv4:127.0.0.2:9012", true)));
+  EXPECT_THAT(*Find(":9012"), ElementsAre(FieldsAre(":9012", "ipv4:127.0.0.1:9012", true)));
+  EXPECT_THAT(*Find("[::1]:1"), ElementsAre(FieldsAre("[::1]:1", "ipv6:[::1]:1", true)));
+  EXPECT_THAT(*Find("localhost:1"), ElementsAre(FieldsAre("localhost:1", "dns:///localhost:1", true)));
+  EXPECT_THAT(*Find("192.0.2.1:1"), ElementsAre(FieldsAre("192.0.2.1:1", "ipv4:192.0.2.1:1", false)));
+  EXPECT_THAT(*Find("unix:80"), ElementsAre(FieldsAre("unix:80", "dns:///unix:80", false)));
+}
+
+TEST(TargetTest, MistakesAreRefusedWithAdvice) {
+  for (const char* word : {"", "gpu-7", "gpu-7:", "gpu-7:0", "gpu-7:65536", "gpu-7:+80", "::1:80", "[zz]:80",
+                           "pid:", "pid:-1", "pid:99999999999", "http://gpu-7:80", "a b:80", "@", "@/"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(ParseTargets({word}).status())) << word;
+  }
+  EXPECT_THAT(ParseTargets({"4711"}).status().message(), HasSubstr("pid:4711"));
+}
+
+TEST(TargetTest, AFileMayComeFromAnyEditor) {
+  const trace::TestFolder folder;
+  const std::string file = folder.path() / "hosts";
+  std::ofstream(file) << "\xEF\xBB\xBF# the fleet\r\n\r\ngpu-1:1 gpu-2:1 # two\r\n\tlocal";
+  EXPECT_THAT(
+      *ParseTargets({"gpu-2:1", "@" + file}),
+      ElementsAre(Field(&Target::text, "gpu-2:1"), Field(&Target::text, "gpu-1:1"), Field(&Target::text, "local")));
+  std::ofstream(file) << "gpu-1:1\ngpu-2\n";
+  EXPECT_THAT(ParseTargets({"@" + file}).status().message(), HasSubstr("hosts:2: 'gpu-2'"));
+  std::ofstream(file) << "# nobody\n";
+  EXPECT_THAT(ParseTargets({"@" + file}).status().message(), HasSubstr("no targets"));
+}
+
+class LocalTargetTest : public ::testing::Test {
+ protected:
+  LocalTargetTest() { setenv("FLEETPROF_RUNTIME_DIR", folder_.path().c_str(), 1); }
+  ~LocalTargetTest() override {
+    for (const int fd : sockets_) close(fd);
+  }
+
+  void Register(int64_t pid, const std::string& key) {
+    sockaddr_un address{};
+    ASSERT_TRUE(local::UnixAddress(local::SocketPath(folder_.path(), key), address));
+    sockets_.push_back(socket(AF_UNIX, SOCK_STREAM, 0));
+    ASSERT_EQ(bind(sockets_.back(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+    ASSERT_TRUE(local::Register(folder_.path(), {.key = key, .pid = pid}));
+  }
+
+  trace::TestFolder folder_;
+  std::vector<int> sockets_;
+};
+
+TEST_F(LocalTargetTest, SaysWhyThereIsNobody) {
+  EXPECT_THAT(Find("local").status().message(), HasSubstr("fleetprof run"));
+  EXPECT_THAT(Find("pid:" + std::to_string(getpid())).status().message(), HasSubstr("has no agent"));
+  EXPECT_THAT(Find("pid:2147483647").status().message(), HasSubstr("no such process"));
+}
+
+TEST_F(LocalTargetTest, APidMeansTheCallersOwnNamespaceFirst) {
+  Register(7, "7-1");
+  EXPECT_THAT(*Find("pid:7"), ElementsAre(Field(&Endpoint::uri, HasSubstr("/7-1.sock"))));
+  Register(7, "7-2");
+  EXPECT_THAT(Find("pid:7").status().message(), HasSubstr("several containers"));
+  Register(7, local::ProcessKey(7));
+  EXPECT_THAT(*Find("pid:7"), ElementsAre(Field(&Endpoint::uri, HasSubstr(local::ProcessKey(7)))));
+  EXPECT_EQ(Find("local")->size(), 3);
+}
+
+}  // namespace
+}  // namespace fleetprof::client
