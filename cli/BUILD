@@ -5,7 +5,9 @@ cc_binary(
     srcs = ["main.cc"],
     visibility = ["//:__pkg__"],
     deps = [
+        ":agent_commands",
         ":command",
+        ":installation",
     ],
 )
 
@@ -29,5 +31,102 @@ cc_library(
         "//trace:utf8",
         "@deps//:absl",
         "@deps//:json",
+    ],
+)
+
+cc_test(
+    name = "output_test",
+    size = "small",
+    srcs = ["output_test.cc"],
+    deps = [
+        ":output",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "agent_commands",
+    srcs = [
+        "capture.cc",
+        "collect.cc",
+        "doctor.cc",
+        "list.cc",
+        "run.cc",
+        "start.cc",
+        "stop.cc",
+    ],
+    hdrs = ["agent_commands.h"],
+    deps = [
+        ":client_options",
+        ":command",
+        ":installation",
+        ":interrupt",
+        ":results",
+        ":trial_capture",
+        "//client:capture",
+        "//client:processes",
+        "//local:registry",
+        "//local:settings",
+        "//local:version",
+        "//trace:run_store",
+        "@deps//:absl",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
+    name = "client_options",
+    srcs = ["client_options.cc"],
+    hdrs = ["client_options.h"],
+    deps = [
+        ":command",
+        "//client:capture",
+        "//client:target",
+        "//local:settings",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "results",
+    srcs = ["results.cc"],
+    hdrs = ["results.h"],
+    deps = [
+        ":client_options",
+        "//client:capture",
+        "//local:settings",
+        "//trace:report_json",
+        "//trace:run_store",
+        "@deps//:absl",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
+    name = "interrupt",
+    srcs = ["interrupt.cc"],
+    hdrs = ["interrupt.h"],
+    deps = [":output"],
+)
+
+cc_library(
+    name = "installation",
+    srcs = ["installation.cc"],
+    hdrs = ["installation.h"],
+    deps = [
+        "//local:registry",
+        "//local:settings",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "trial_capture",
+    srcs = ["trial_capture.cc"],
+    hdrs = ["trial_capture.h"],
+    deps = [
+        "//client:capture",
+        "//local:registry",
+        "@deps//:absl",
     ],
 )

@@ -2,11 +2,17 @@
 #include <string>
 #include <vector>
 
+#include "cli/agent_commands.h"
 #include "cli/command.h"
+#include "cli/installation.h"
 
 int main(int argc, char** argv) {
   namespace cli = fleetprof::cli;
+  cli::RestartWithoutAgent(argv);
   // In the order of --help.
-  const std::vector<cli::Command> commands = {};
+  const std::vector<cli::Command> commands = {
+      cli::RunCommand(),  cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
+      cli::StopCommand(), cli::CollectCommand(), cli::DoctorCommand(),
+  };
   return cli::Dispatch(commands, {argv + 1, argv + argc});
 }

@@ -1,0 +1,130 @@
+#include "cli/client_options.h"
+
+#include <string_view>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "local/settings.h"
+
+namespace fleetprof::cli {
+namespace {
+
+local::Parsed<absl::Duration> ParseTime(std::string_view text) {
+  const local::Parsed<int64_t> parsed = local::ParseDuration(text);
+  const absl::Duration time = absl::Nanoseconds(parsed.value);
+  if (parsed && (time == absl::ZeroDuration() || time > absl::Hours(24 * 365))) {
+    return {.error = "it must be above zero and under a year"};
+  }
+  return {time, parsed.error};
+}
+
+local::Parsed<uint32_t> ParseSteps(std::string_view text) {
+  uint32_t steps = 0;
+  if (!absl::SimpleAtoi(text, &steps) || steps == 0) return {.error = "not a whole number above zero"};
+  return {steps};
+}
+
+local::Parsed<std::vector<std::string>> ParseSources(std::string_view text) {
+  const std::vector<std::string> words = local::SplitList(text);
+  if (words.empty()) return {.error = "name at least one source"};
+  return local::ExpandSources(words);
+}
+
+local::Parsed<std::string> ParseName(std::string_view text) {
+  if (text.empty()) return {.error = "it must not be empty"};
+  return {std::string(text)};
+}
+
+local::Parsed<std::string> ParseLogdir(std::string_view text) {
+  if (text.find("://") != std::string_view::npos) return {.error = "it must be a folder, not a URL"};
+  return ParseName(text);
+}
+
+auto SizeBetween(uint64_t least, uint64_t most) {
+  return [=](std::string_view text) {
+    local::Parsed<uint64_t> size = local::ParseSize(text);
+    if (size && (size.value < least || size.value > most)) {
+      size.error = absl::StrCat("it must be between ", local::FormatSize(least), " and ", local::FormatSize(most));
+    }
+    return size;
+  };
+}
+
+}  // namespace
+
+std::vector<Option> ClientOptions(bool needs_target, const std::vector<std::vector<Option>>& groups) {
+  std::vector<Option> options = {
+      {.name = "TARGET", .help = "HOST:PORT, pid:N, local or @FILE", .required = needs_target, .repeated = true}};
+  for (const std::vector<Option>& group : groups) options.insert(options.end(), group.begin(), group.end());
+  options.push_back({"--timeout", "TIME", "How long to wait for any one answer (default 30s)"});
+  options.push_back(JsonOption());
+  return options;
+}
+
+std::vector<Option> SessionOptionGroup() {
+  const auto by_name = [](std::string* out, const SourceName& source) { out->append(source.name); };
+  return {
+      {"--duration", "TIME", "Stop after this long, such as 2s or 500ms"},
+      {"--steps", "N", "Stop after this many whole steps"},
+      {"--sources", "A,B",
+       absl::StrCat("Any of ", absl::StrJoin(kSourceNames, ", ", by_name), " (default: the cheap ones)")},
+      {"--buffer", "SIZE", "Each process's memory budget (default: its own, or 256MiB)"},
+      {"--shapes", "", "Record the shapes of operators' inputs"},
+      {"--step-scope", "NAME", "Make each scope of this name a step"},
+      {"--force", "", "Discard an earlier trace that nobody has collected"},
+  };
+}
+
+std::vector<Option> SaveOptionGroup() {
+  return {
+      {.name = "--logdir", .value = "DIR", .help = "Where to save the run; created if need be", .required = true},
+      {"--part-size", "SIZE", "Split a trace into files of at most this size (default 2GiB)"},
+      {"--compress", "", "Compress on the way even from loopback, as suits a tunnel"},
+  };
+}
+
+std::string TargetHelp() {
+  return "HOST:PORT is every process behind that address, pid:N is one process on this machine, local is all of your\n"
+         "processes on this machine that have the agent, and @FILE is the targets listed in a file.\n";
+}
+
+absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
+  ClientRequest request{.json = arguments.Has("--json")};
+  absl::Status status;
+  const auto read = [&](std::string_view name, const auto& parse, auto& member) {
+    if (!arguments.Has(name)) return;
+    const std::string text = arguments.Get(name);
+    if (auto parsed = parse(text)) {
+      member = std::move(parsed.value);
+    } else {
+      status.Update(absl::InvalidArgumentError(absl::StrCat(name, " ", ShellWord(text), ": ", parsed.error)));
+    }
+  };
+  read("--timeout", ParseTime, request.timeout);
+  read("--duration", ParseTime, request.session.duration);
+  read("--steps", ParseSteps, request.session.steps);
+  read("--sources", ParseSources, request.session.sources);
+  read("--buffer", SizeBetween(local::kMinBufferBytes, local::kMaxBufferBytes), request.session.buffer_bytes);
+  read("--step-scope", ParseName, request.session.step_scope);
+  read("--logdir", ParseLogdir, request.logdir);
+  read("--part-size", SizeBetween(uint64_t{1} << 20, uint64_t{2} << 30), request.save.max_part_bytes);
+  if (!status.ok()) return status;
+  if (arguments.Has("--duration") && arguments.Has("--steps")) {
+    return absl::InvalidArgumentError("give --duration or --steps, not both");
+  }
+  // Protobuf's limit is a little under the round number.
+  if (request.save.max_part_bytes > (uint64_t{2047} << 20)) request.save.max_part_bytes = 0;
+  request.session.owner = client::OwnerName();
+  request.session.record_shapes = arguments.Has("--shapes");
+  request.session.force = arguments.Has("--force");
+  request.save.always_compress = arguments.Has("--compress");
+  request.save.on_progress = [](uint64_t bytes) { ShowProgress("Saving: " + local::FormatSize(bytes)); };
+
+  absl::StatusOr<std::vector<client::Target>> targets = client::ParseTargets(arguments.All("TARGET"));
+  if (!targets.ok()) return targets.status();
+  request.targets = *std::move(targets);
+  return request;
+}
+
+}  // namespace fleetprof::cli

@@ -1,0 +1,154 @@
+// fleetprof doctor: says what works here, and why the rest does not.
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/agent_commands.h"
+#include "cli/client_options.h"
+#include "cli/installation.h"
+#include "cli/results.h"
+#include "cli/trial_capture.h"
+#include "client/processes.h"
+#include "local/registry.h"
+#include "local/settings.h"
+#include "local/version.h"
+#include "nlohmann/json.hpp"
+
+namespace fleetprof::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A note is worth knowing, and no fault.
+enum class Verdict : uint8_t { kOk, kNote, kFailed };
+
+struct Check {
+  Verdict verdict;
+  std::string subject;
+  std::string detail;
+};
+
+Check CheckRuntimeFolder() {
+  const std::string folder = local::RuntimeFolder();
+  std::string problem = local::PrepareRuntimeFolder(folder);
+  if (problem.empty() && access(folder.c_str(), R_OK | W_OK | X_OK) != 0) problem = std::strerror(errno);
+  constexpr int64_t kLargestPid = 4194304;
+  if (sockaddr_un address{};
+      problem.empty() && !local::UnixAddress(local::SocketPath(folder, local::ProcessKey(kLargestPid)), address)) {
+    problem = "its path is too long for a socket";
+  }
+  if (!problem.empty()) {
+    return {Verdict::kFailed, "runtime folder",
+            absl::StrCat("cannot use ", folder, ": ", problem, ". Set FLEETPROF_RUNTIME_DIR to another folder.")};
+  }
+  return {Verdict::kOk, "runtime folder",
+          absl::StrCat(folder, ", with ", FormatCount(local::ListAgents(folder).size(), "agent"))};
+}
+
+void CheckVariables(std::vector<Check>& checks) {
+  // The reader shows which names exist by asking for them.
+  std::vector<std::string> known = {"FLEETPROF_RUNTIME_DIR"};
+  const local::Settings settings = local::ReadSettings([&](const char* name) {
+    known.emplace_back(name);
+    return local::GetVariable(name);
+  });
+  std::vector<std::string> set;
+  std::vector<std::string> unknown;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (name.starts_with("FLEETPROF_")) (std::ranges::find(known, name) != known.end() ? set : unknown).push_back(name);
+  }
+  for (const std::string& problem : settings.problems) checks.push_back({Verdict::kFailed, "variables", problem});
+  if (settings.problems.empty()) {
+    checks.push_back({Verdict::kOk, "variables", set.empty() ? "none is set" : absl::StrJoin(set, ", ")});
+  }
+  if (!unknown.empty()) {
+    checks.push_back({Verdict::kNote, "variables", "not among the agent's settings: " + absl::StrJoin(unknown, ", ")});
+  }
+}
+
+void CheckInstallation(absl::Duration timeout, std::vector<Check>& checks) {
+  const absl::StatusOr<std::string> agent = PreloadableAgent();
+  checks.push_back(agent.ok() ? Check{Verdict::kOk, "agent", absl::StrCat(*agent, ", for fleetprof ", kVersion)}
+                              : Check{Verdict::kFailed, "agent", std::string(agent.status().message())});
+  const Check folder = checks.emplace_back(CheckRuntimeFolder());
+  CheckVariables(checks);
+  if (!agent.ok() || folder.verdict != Verdict::kOk) {
+    checks.push_back({Verdict::kNote, "trial capture", "not tried, because of the failure above"});
+  } else if (const absl::Status trial = TrialCapture(*agent, timeout); trial.ok()) {
+    checks.push_back(
+        {Verdict::kOk, "trial capture", "started a process with the agent, recorded it and saved its trace"});
+  } else {
+    checks.push_back(
+        {absl::IsNotFound(trial) ? Verdict::kNote : Verdict::kFailed, "trial capture", std::string(trial.message())});
+  }
+}
+
+void CheckProcess(const client::Process& process, std::vector<Check>& checks) {
+  if (!process.agent) {
+    checks.push_back(process.xprof_server
+                         ? Check{Verdict::kOk, process.name, "XProf's own server: `capture --duration` works"}
+                         : Check{Verdict::kFailed, process.name, std::string(process.error.message())});
+    return;
+  }
+  const client::AgentStatus& status = process.status;
+  checks.push_back({status.version == kVersion && !status.session ? Verdict::kOk : Verdict::kNote, process.name,
+                    absl::StrCat(status.identity.command, " on ", status.identity.host, ", agent ", status.version,
+                                 ", ", status.session ? DescribeSession(*status.session) : "idle")});
+  for (const client::SourceStatus& source : status.sources) {
+    const std::string_view state = !source.available   ? "unavailable"
+                                   : source.is_default ? "on by default"
+                                                       : "on when named";
+    checks.push_back({source.available ? Verdict::kOk : Verdict::kNote, absl::StrCat(process.name, " ", source.name),
+                      absl::StrCat(state, source.detail.empty() ? "" : ": ", source.detail)});
+  }
+}
+
+int Doctor(const Arguments& arguments) {
+  const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
+  if (!request.ok()) return UsageError("doctor", request.status().message());
+  std::vector<Check> checks;
+  ShowProgress("Checking");
+  CheckInstallation(request->timeout, checks);
+  for (const client::Process& process : client::FindProcesses(request->targets, request->timeout)) {
+    CheckProcess(process, checks);
+  }
+
+  constexpr std::array kVerdicts = {"ok", "note", "failed"};
+  Table table;
+  Json entries = Json::array();
+  for (const Check& check : checks) {
+    const char* verdict = kVerdicts[static_cast<size_t>(check.verdict)];
+    table.AddRow({verdict, check.subject, check.detail});
+    entries.push_back({{"subject", check.subject}, {"verdict", verdict}, {"detail", check.detail}});
+  }
+  const bool healthy = std::ranges::find(checks, Verdict::kFailed, &Check::verdict) == checks.end();
+  if (request->json) {
+    PrintJson({{"ok", healthy}, {"checks", entries}});
+  } else {
+    Print(table.Render());
+  }
+  return healthy ? kExitDone : kExitFailed;
+}
+
+}  // namespace
+
+Command DoctorCommand() {
+  return {.name = "doctor",
+          .summary = "Check the installation, and what a process can record",
+          .details = TargetHelp() +
+                     "\nIt checks the agent, the runtime folder and the FLEETPROF_* variables, and captures a process "
+                     "of its own.\n"
+                     "For each target it says which sources can run, and why the others cannot.\n",
+          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012"},
+          .options = ClientOptions(/*needs_target=*/false),
+          .run = Doctor};
+}
+
+}  // namespace fleetprof::cli

@@ -1,0 +1,163 @@
+// fleetprof run: becomes a program that has the agent in it.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "cli/agent_commands.h"
+#include "cli/installation.h"
+#include "local/settings.h"
+#include "trace/run_store.h"
+
+namespace fleetprof::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As shells report them.
+constexpr int kExitNotExecutable = 126;
+constexpr int kExitNotFound = 127;
+
+// An option, and the variable through which it reaches the agent.
+struct Setting {
+  const char* variable;
+  Option option;
+  const char* switch_value = "1";
+};
+
+std::vector<Setting> AllSettings() {
+  return {
+      {"FLEETPROF_LISTEN", {"--listen", "ADDR", "Also listen on this TCP address, which workers share"}},
+      {"FLEETPROF_INSECURE", {"--insecure", "", "Allow an address beyond loopback, with no encryption or login"}},
+      {"FLEETPROF_OUTPUT", {"--output", "DIR", "Record the whole run, and save it in this logdir at exit"}},
+      {"FLEETPROF_RUN", {"--run", "NAME", "The run's name in that logdir (default: one that a job's ranks share)"}},
+      {"FLEETPROF_SOURCES", {"--sources", "A,B", "The sources of a session that names none"}},
+      {"FLEETPROF_BUFFER", {"--buffer", "SIZE", "The memory budget of a session that names none (default 256MiB)"}},
+      {"FLEETPROF_SHAPES", {"--shapes", "", "Record the shapes of operators' inputs"}},
+      {"FLEETPROF_STEP_SCOPE", {"--step-scope", "NAME", "Make each scope of this name a step"}},
+      {"FLEETPROF_JOB", {"--job", "NAME", "The job that the process belongs to (default: the launcher's)"}},
+      {"FLEETPROF_LABELS", {"--labels", "K=V,K=V", "Labels for its traces"}},
+      {"FLEETPROF_TIME_LIMIT", {"--time-limit", "TIME", "The longest session that a client may have (default 10m)"}},
+      {"FLEETPROF_KEEP", {"--keep", "TIME", "How long to keep a trace that nobody collects (default 30m)"}},
+      {"FLEETPROF_FOLLOW_FORK", {"--no-follow-fork", "", "Start no agent in forked children"}, "0"},
+      {"FLEETPROF_RUNTIME_DIR", {"--runtime-dir", "DIR", "Where the agent registers (default: a private folder)"}},
+  };
+}
+
+// Asks the agent's own reader, so that the two cannot disagree. Returns "" if the value is good.
+std::string CheckValue(std::string_view variable, const std::string& value) {
+  if (value.empty()) return "it must not be empty";
+  const local::Settings settings = local::ReadSettings([&](std::string_view name) {
+    return name == variable ? value.c_str() : name == "FLEETPROF_INSECURE" ? "1" : nullptr;
+  });
+  if (settings.problems.empty()) return "";
+  constexpr std::string_view kBeforeCause = " is ignored: ";
+  const std::string& problem = settings.problems.front();
+  const size_t cause = problem.rfind(kBeforeCause);
+  return cause == std::string::npos ? problem : problem.substr(cause + kBeforeCause.size());
+}
+
+std::string Variable(const char* name) {
+  const char* value = local::GetVariable(name);
+  return value != nullptr ? value : "";
+}
+
+// Puts the options into the environment. Returns the wrong usage, or "".
+std::string ExportOptions(const Arguments& arguments) {
+  for (const auto& [variable, option, switch_value] : AllSettings()) {
+    if (!arguments.Has(option.name)) continue;
+    std::string value = option.value.empty() ? switch_value : arguments.Get(option.name);
+    if (const std::string problem = CheckValue(variable, value); !problem.empty()) {
+      return absl::StrCat(option.name, " ", ShellWord(value), ": ", problem);
+    }
+    if (option.value == "DIR") {
+      if (value.find("://") != std::string::npos) return absl::StrCat(option.name, " must be a folder, not a URL");
+      // The program may change its working folder.
+      std::error_code error;
+      if (const fs::path absolute = fs::absolute(value, error); !error) value = absolute;
+    }
+    setenv(variable, value.c_str(), 1);
+  }
+  if (arguments.Has("--listen") && !local::ReadSettings().listen) {
+    return absl::StrCat("--listen ", ShellWord(arguments.Get("--listen")),
+                        ": other machines could connect, with no encryption and no login. Use a loopback address, "
+                        "such as 127.0.0.1, or accept that with --insecure");
+  }
+  return "";
+}
+
+// Tries a run of its own, because removing the real one could pull it from under another rank.
+absl::Status CheckOutput(const std::string& logdir) {
+  const absl::StatusOr<trace::RunFolder> run =
+      trace::RunFolder::Join(logdir, absl::StrCat("0-check-", getpid(), "-", std::random_device()()));
+  if (run.ok()) run->RemoveIfEmpty();
+  return run.status();
+}
+
+// The user's entries stay first: a sanitizer's runtime must be, and their modules should win over ours.
+void AppendToVariable(const char* name, const std::string& entry) {
+  const std::string value = Variable(name);
+  const std::vector<std::string> entries = absl::StrSplit(value, ':');
+  if (std::ranges::find(entries, entry) != entries.end()) return;
+  setenv(name, (value.empty() ? entry : absl::StrCat(value, ":", entry)).c_str(), 1);
+}
+
+void ExportAgent() {
+  const absl::StatusOr<std::string> agent = PreloadableAgent();
+  // The program matters more than its profile.
+  if (!agent.ok()) return Warn(absl::StrCat(agent.status().message(), " Running without it."));
+  AppendToVariable("LD_PRELOAD", *agent);
+  const fs::path modules = fs::path(*agent).parent_path().parent_path() / "python";
+  if (access((modules / "fleetprof").c_str(), F_OK) == 0) AppendToVariable("PYTHONPATH", modules);
+}
+
+int Exec(std::vector<std::string> command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv.front(), argv.data());
+  const int error = errno;
+  const bool missing = error == ENOENT || error == ENOTDIR;
+  Warn(absl::StrCat("cannot run ", ShellWord(command.front()), ": ", std::strerror(error), ". ",
+                    missing ? "Check its spelling and PATH." : "Check that it is a program, and may be executed."));
+  return missing ? kExitNotFound : kExitNotExecutable;
+}
+
+int Run(const Arguments& arguments) {
+  if (const std::string problem = ExportOptions(arguments); !problem.empty()) return UsageError("run", problem);
+  if (arguments.Has("--output")) {
+    if (const absl::Status writable = CheckOutput(Variable("FLEETPROF_OUTPUT")); !writable.ok()) {
+      return Fail(absl::StrCat(writable.message(), ". Choose another --output."));
+    }
+    setenv("FLEETPROF_OUTPUT_PID", absl::StrCat(getpid()).c_str(), 1);
+  }
+  ExportAgent();
+  return Exec(arguments.All("COMMAND"));
+}
+
+}  // namespace
+
+Command RunCommand() {
+  Command command{.name = "run",
+                  .summary = "Run a program with the agent in it",
+                  .details =
+                      "The program replaces this command, so it keeps the pid, the signals and the exit status. Its "
+                      "children get the\n"
+                      "agent too. Each option is also a variable, such as FLEETPROF_LISTEN, for use with LD_PRELOAD.\n",
+                  .examples = {"fleetprof run --listen 127.0.0.1:9012 -- python serve.py",
+                               "mpirun -n 4 fleetprof run --output logs -- python train.py"},
+                  .trailing = "COMMAND",
+                  .run = Run};
+  for (const Setting& setting : AllSettings()) command.options.push_back(setting.option);
+  return command;
+}
+
+}  // namespace fleetprof::cli
