@@ -47,3 +47,37 @@ cc_library(
         "//trace:report",
     ],
 )
+
+cc_library(
+    name = "test_recorder",
+    testonly = True,
+    hdrs = ["test_recorder.h"],
+    deps = [
+        ":recorder",
+        ":recording",
+        "@deps//:gtest",
+    ],
+)
+
+cc_test(
+    name = "clock_test",
+    size = "small",
+    srcs = ["clock_test.cc"],
+    deps = [
+        ":clock",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "recorder_test",
+    size = "small",
+    srcs = [
+        "recorder_test.cc",
+        "recorder_threads_test.cc",
+    ],
+    deps = [
+        ":test_recorder",
+        "@deps//:gtest_main",
+    ],
+)

@@ -55,7 +55,8 @@ inline RecordType TypeAt(const char* record) { return static_cast<RecordType>(*r
 
 struct SegmentRecord {
   RecordType type = kSegment;
-  uint8_t reserved[3] = {};
+  uint8_t reserved = 0;
+  uint16_t tie = 0;  // How many of the thread's earlier segments have the same base, as with a coarse clock.
   uint32_t thread_id = 0;
   uint64_t base_ticks = 0;
   char thread_name[16] = {};

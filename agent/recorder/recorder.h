@@ -152,8 +152,9 @@ class Recorder {
 
   // The range's chunk may by now be another thread's. The value read then differs from the token whatever the order,
   // which is a race that TSan cannot know to be harmless. Looking before writing leaves a returned page untouched.
+  // Acquire: whoever sees a window's mark on the range also sees its last_stop_ticks_.
   [[gnu::no_sanitize("thread")]] static uint64_t Peek(Range range) {
-    return __atomic_load_n(&static_cast<chunk::EventRecord*>(range.opaque_record)->end, __ATOMIC_RELAXED);
+    return __atomic_load_n(&static_cast<chunk::EventRecord*>(range.opaque_record)->end, __ATOMIC_ACQUIRE);
   }
   static bool Replace(Range range, uint64_t expected, uint64_t ticks) {
     return Peek(range) == expected && chunk::EndOf(static_cast<char*>(range.opaque_record))
@@ -185,6 +186,7 @@ class Recorder {
   alignas(processor::kCacheLineBytes) StepCounter steps_;
   ChunkPool pool_;
   std::array<Slot, kMaxWindows> slots_;
+  std::atomic<uint64_t> last_stop_ticks_ = 0;
   std::atomic<int> headroom_ = 0;  // How many chunks to keep ready.
   std::atomic<int> demand_ = 0;    // A futex: 1 when more are wanted, 2 to stop.
   std::mutex mutex_;               // Never taken by a writer.

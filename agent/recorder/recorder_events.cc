@@ -76,10 +76,10 @@ Range Recorder::Record(EventClass type, std::string_view name, std::span<const f
   Thread* const thread = ThisThread();
   const bool placed = thread != nullptr && ((thread->state == state && thread->writer.room() >= event.most_bytes) ||
                                             TakeChunk(*thread, state, event.most_bytes));
-  if (const uint32_t missed = placed ? thread->missed : WindowsOf(state)) {
-    CountFor(missed, type.source, Loss::kDropped, 1);
+  if (!placed) {
+    CountFor(WindowsOf(state), type.source, Loss::kDropped, 1);
+    return {};
   }
-  if (!placed) return {};
 
   ThreadWriter& writer = thread->writer;
   const ThreadWriter::NameRef name_ref = Intern(writer, type, event.name);
@@ -108,6 +108,7 @@ Range Recorder::Record(EventClass type, std::string_view name, std::span<const f
     LeaveChunk(*thread);
     return Record(type, name, args);
   }
+  if (thread->missed != 0) CountFor(thread->missed, type.source, Loss::kDropped, 1);
   return writer.Append(name_ref, ticks, IsRange(type.kind), flags, args_bytes);
 }
 
@@ -122,7 +123,9 @@ void Recorder::EndSlowly(Range range) {
   // after it. The range is thus unfinished in that window each time that it is read.
   for (uint64_t seen = 0; ((seen = Peek(range)) & ~EventRecord::kCloseMask) == range.opaque_token;) {
     processor::OrderCycleRead();
-    const uint64_t ticks = clock_.Ticks();
+    uint64_t ticks = clock_.Ticks();
+    // A coarse clock may still show the time of that window's stop.
+    if (seen != range.opaque_token) ticks = std::max(ticks, last_stop_ticks_.load(std::memory_order_relaxed) + 1);
     if (!Replace(range, seen, ticks)) continue;
     if ((range.opaque_token >> EventRecord::kOriginShift & 7) != 0) steps_.Ended(range.opaque_token, ticks);
     return;

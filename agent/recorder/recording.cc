@@ -12,9 +12,11 @@ bool MarkClosedOver(char* record, uint64_t stop_ticks) {
   const std::atomic_ref<uint64_t> end = chunk::EndOf(record);
   uint64_t seen = end.load();
   while ((seen & EventRecord::kOpen) != 0) {
-    const uint64_t marked = (seen & ~EventRecord::kCloseMask) | ((seen + EventRecord::kCloseUnit) & EventRecord::kCloseMask);
+    const uint64_t marked =
+        (seen & ~EventRecord::kCloseMask) | ((seen + EventRecord::kCloseUnit) & EventRecord::kCloseMask);
     // The mark is never 0, which is what End's quick path expects.
-    if (end.compare_exchange_weak(seen, (marked & EventRecord::kCloseMask) != 0 ? marked : marked | EventRecord::kCloseUnit)) {
+    if (end.compare_exchange_weak(
+            seen, (marked & EventRecord::kCloseMask) != 0 ? marked : marked | EventRecord::kCloseUnit)) {
       return true;
     }
   }
@@ -49,7 +51,9 @@ Recording::Recording(std::unique_ptr<Window> window, std::string step_scope, std
       at = segment.end;
     }
   }
-  std::ranges::stable_sort(segments_, {}, [](const Segment& segment) { return segment.record().base_ticks; });
+  std::ranges::stable_sort(segments_, {}, [](const Segment& segment) {
+    return std::pair(segment.record().base_ticks, segment.record().tie);
+  });
   for (size_t source = 0; source < kSourceCount; ++source) {
     counts_[source].dropped = snapshot_.dropped[source];
     counts_[source].rejected = snapshot_.rejected[source];

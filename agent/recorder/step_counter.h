@@ -31,7 +31,8 @@ class StepCounter {
 
   // Called when a thread defines an event's name, which it does before that event begins.
   StepOrigin Classify(EventClass type, uint64_t name_hash) {
-    const bool chosen = IsRange(type.kind) && name_hash != 0 && name_hash == scope_hash_.load(std::memory_order_relaxed);
+    const bool chosen =
+        IsRange(type.kind) && name_hash != 0 && name_hash == scope_hash_.load(std::memory_order_relaxed);
     const StepOrigin origin = chosen ? StepOrigin::kScope : StepOriginOf(type);
     StepOrigin best = best_.load(std::memory_order_relaxed);
     while (origin > best && !best_.compare_exchange_weak(best, origin, std::memory_order_relaxed)) {

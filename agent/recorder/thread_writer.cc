@@ -8,7 +8,8 @@ namespace fleetprof::agent {
 
 void ThreadWriter::BeginSegment(char* chunk, uint64_t base_ticks) {
   if (thread_id_ == 0) thread_id_ = static_cast<uint32_t>(syscall(SYS_gettid));
-  chunk::SegmentRecord segment{.thread_id = thread_id_, .base_ticks = base_ticks};
+  tie_ = base_ticks == base_ticks_ ? tie_ + 1 : 0;
+  chunk::SegmentRecord segment{.tie = tie_, .thread_id = thread_id_, .base_ticks = base_ticks};
   prctl(PR_GET_NAME, segment.thread_name);
   chunk_ = chunk;
   at_ = chunk::HeaderOf(chunk).committed.load(std::memory_order_relaxed);

@@ -95,6 +95,7 @@ class ThreadWriter {
   uint32_t at_ = chunk::kBytes;
   uint32_t thread_id_ = 0;
   uint64_t base_ticks_ = 0;
+  uint16_t tie_ = 0;
   std::array<NameRef, (1 << kSlotBits) + kProbes> names_{};
 };
 
