@@ -52,3 +52,23 @@ cc_test(
         "@deps//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "launcher",
+    srcs = ["launcher.cc"],
+    hdrs = ["launcher.h"],
+    deps = [
+        ":registry",
+        ":settings",
+    ],
+)
+
+cc_test(
+    name = "launcher_test",
+    size = "small",
+    srcs = ["launcher_test.cc"],
+    deps = [
+        ":launcher",
+        "@deps//:gtest_main",
+    ],
+)

@@ -1,0 +1,53 @@
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//benchmarks:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "export",
+    hdrs = ["export.h"],
+    visibility = [
+        "//agent:__subpackages__",
+        "//service:__subpackages__",
+    ],
+    deps = ["@deps//:absl"],
+)
+
+cc_library(
+    name = "plane_writer",
+    srcs = [
+        "name_table.cc",
+        "plane_writer.cc",
+    ],
+    hdrs = [
+        "lanes.h",
+        "name_table.h",
+        "output.h",
+        "plane_writer.h",
+        "wire.h",
+    ],
+    deps = [
+        ":export",
+        "//trace:utf8",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "xspace_export",
+    srcs = [
+        "host_plane.cc",
+        "host_plane.h",
+        "placement.h",
+        "xspace_export.cc",
+    ],
+    hdrs = ["xspace_export.h"],
+    deps = [
+        ":export",
+        ":plane_writer",
+        "//agent/recorder:recording",
+        "//trace:report_json",
+        "//trace:xplane_names",
+    ],
+)

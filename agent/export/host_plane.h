@@ -1,0 +1,18 @@
+// The host's plane: a track for each thread that recorded.
+#ifndef FLEETPROF_AGENT_EXPORT_HOST_PLANE_H_
+#define FLEETPROF_AGENT_EXPORT_HOST_PLANE_H_
+
+#include <memory>
+
+#include "agent/export/placement.h"
+#include "agent/export/plane_writer.h"
+#include "agent/recorder/recording.h"
+
+namespace fleetprof::agent {
+
+// The recording must outlive the plane.
+std::unique_ptr<Plane> MakeHostPlane(const Recording& recording, const Slice& slice, const TimeAxis& axis);
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_EXPORT_HOST_PLANE_H_

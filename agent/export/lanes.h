@@ -1,0 +1,60 @@
+// Spreads one thread's or one stream's events over lines. XPlane lets the events of a line nest, but not partly
+// overlap.
+//
+// Give it the events in order of start, parents first.
+#ifndef FLEETPROF_AGENT_EXPORT_LANES_H_
+#define FLEETPROF_AGENT_EXPORT_LANES_H_
+
+#include <cstdint>
+#include <functional>
+#include <queue>
+#include <utility>
+#include <vector>
+
+namespace fleetprof::agent {
+
+class Lanes {
+ public:
+  static constexpr uint32_t kMain = 0;
+  static constexpr uint32_t kCounters = 1;
+  static constexpr uint32_t kFirstSide = 2;
+
+  // Past this, ranges overlap on the side lanes. They are all still in the file.
+  static constexpr uint32_t kMaxSides = 4096;
+
+  // The main lane if the range nests there, and else a side lane.
+  uint32_t Nest(int64_t start, int64_t end) {
+    while (!open_.empty() && open_.back() <= start) open_.pop_back();
+    if (!open_.empty() && end >= open_.back()) return end == open_.back() ? kMain : Aside(start, end);
+    if (open_.size() == kMaxDepth) return Aside(start, end);
+    open_.push_back(end);
+    return kMain;
+  }
+
+  // The first side lane that is free at `start`.
+  uint32_t Aside(int64_t start, int64_t end) {
+    while (!busy_.empty() && (busy_.top().first <= start || busy_.size() == kMaxSides)) {
+      free_.push(busy_.top().second);
+      busy_.pop();
+    }
+    if (free_.empty()) free_.push(kFirstSide + static_cast<uint32_t>(busy_.size()));
+    const uint32_t lane = free_.top();
+    free_.pop();
+    busy_.emplace(end, lane);
+    return lane;
+  }
+
+ private:
+  static constexpr size_t kMaxDepth = 16384;
+
+  template <typename T>
+  using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+  std::vector<int64_t> open_;  // The distinct ends of the ranges around the present one, outermost first.
+  LeastFirst<std::pair<int64_t, uint32_t>> busy_;
+  LeastFirst<uint32_t> free_;
+};
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_EXPORT_LANES_H_
