@@ -1,0 +1,95 @@
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "control",
+    hdrs = ["control.h"],
+    visibility = [
+        "//agent:__subpackages__",
+        "//service:__subpackages__",
+    ],
+    deps = [
+        "//agent/export",
+        "//local:settings",
+        "//trace:report",
+    ],
+)
+
+cc_library(
+    name = "host",
+    hdrs = ["host.h"],
+    deps = ["//agent/sources:source"],
+)
+
+cc_library(
+    name = "limits",
+    srcs = [
+        "cgroup.cc",
+        "memory_ledger.cc",
+        "pacer.cc",
+    ],
+    hdrs = [
+        "cgroup.h",
+        "memory_ledger.h",
+        "pacer.h",
+    ],
+    deps = [
+        "//agent/recorder:clock",
+        "//local:registry",
+        "//local:settings",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "capture",
+    srcs = [
+        "capture.cc",
+        "core.cc",
+        "explain.cc",
+        "source_runner.cc",
+    ],
+    hdrs = [
+        "capture.h",
+        "core.h",
+        "explain.h",
+        "source_runner.h",
+    ],
+    deps = [
+        ":control",
+        ":host",
+        ":limits",
+        "//agent/export:xspace_export",
+        "//agent/sources:all_sources",
+        "//local:launcher",
+    ],
+)
+
+cc_library(
+    name = "controller",
+    srcs = ["controller.cc"],
+    hdrs = ["controller.h"],
+    deps = [":capture"],
+)
+
+cc_library(
+    name = "save",
+    srcs = ["save.cc"],
+    hdrs = ["save.h"],
+    deps = [
+        "//agent/export",
+        "//trace:run_store",
+    ],
+)
+
+cc_library(
+    name = "whole_run",
+    srcs = ["whole_run.cc"],
+    hdrs = ["whole_run.h"],
+    deps = [
+        ":capture",
+        ":save",
+    ],
+)

@@ -1,0 +1,110 @@
+#include "agent/session/capture.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "agent/export/xspace_export.h"
+#include "agent/session/explain.h"
+#include "agent/session/pacer.h"
+
+namespace fleetprof::agent {
+
+absl::StatusOr<std::shared_ptr<const Export>> Trace::Plan(const ExportOptions& options) const {
+  const std::lock_guard lock(mutex_);
+  if (plan_ == nullptr || planned_ != options) {
+    plan_.reset();
+    absl::StatusOr<std::unique_ptr<Export>> plan = PlanExport(*recording_, report_, options, limits_);
+    if (!plan.ok()) return plan.status();
+    plan_ = *std::move(plan);
+    planned_ = options;
+  }
+  // The plan is second, so it goes before the trace that it refers to.
+  const auto both = std::make_shared<std::pair<std::shared_ptr<const Trace>, std::shared_ptr<const Export>>>(
+      shared_from_this(), plan_);
+  return std::shared_ptr<const Export>(both, plan_.get());
+}
+
+absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options) {
+  const local::Settings& settings = core.settings;
+  const local::Parsed<std::vector<std::string>> names = local::ExpandSources(options.sources);
+  if (!names) return absl::InvalidArgumentError(names.error);
+  const SourceSet sources = names.value.empty() ? core.DefaultSources() : ToSourceSet(names.value);
+  if (options.sources.empty()) options.sources = settings.sources;
+  if (options.step_scope.empty()) options.step_scope = settings.step_scope;
+  options.record_shapes |= settings.shapes;
+
+  const bool is_default = options.buffer_bytes == 0;
+  if (is_default) {
+    const uint64_t whole = settings.buffer.value_or(local::kDefaultBufferBytes);
+    options.buffer_bytes = std::max(whole / options.default_buffer_divisor, local::kMinBufferBytes);
+  } else if (options.buffer_bytes < local::kMinBufferBytes || options.buffer_bytes > local::kMaxBufferBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a buffer must be between ",
+                                                   local::FormatSize(local::kMinBufferBytes), " and ",
+                                                   local::FormatSize(local::kMaxBufferBytes)));
+  }
+  absl::StatusOr<MemoryLedger::Promise> promise =
+      core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);
+  if (!promise.ok()) return promise.status();
+  return std::unique_ptr<Capture>(new Capture(core, std::move(options), sources, *std::move(promise)));
+}
+
+Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise)
+    : core_(core),
+      options_(std::move(options)),
+      sources_(sources),
+      budget_bytes_(promise.bytes()),
+      export_bytes_(std::clamp<uint64_t>(budget_bytes_ / 16, 256 << 10, 16 << 20)),
+      promise_(std::move(promise)),
+      lease_(core.runner.Acquire(sources, {.record_shapes = options_.record_shapes})) {}
+
+Capture::~Capture() {
+  if (window_ != nullptr) core_.EndCapture(sources_);
+}
+
+absl::Status Capture::Open() {
+  core_.BeginCapture(sources_);
+  absl::StatusOr<std::unique_ptr<Window>> window = core_.recorder.Open(sources_, budget_bytes_ - export_bytes_);
+  if (!window.ok()) {
+    core_.EndCapture(sources_);
+    return window.status();
+  }
+  window_ = *std::move(window);
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::optional<uint64_t> stop_ticks) {
+  auto recording = std::make_unique<Recording>(std::move(window_), options_.step_scope, stop_ticks);
+  core_.EndCapture(sources_);
+  trace::CaptureReport report{.identity = core_.Identity(),
+                              .session_id = options_.id,
+                              .owner = options_.owner,
+                              .start_unix_ns = recording->start_unix_ns(),
+                              .stop_unix_ns = recording->stop_unix_ns(),
+                              .stop_reason = std::move(stop_reason),
+                              .buffer_bytes = budget_bytes_,
+                              .used_bytes = recording->used_bytes(),
+                              .steps = recording->steps()};
+  if (budget_bytes_ < options_.buffer_bytes) {
+    report.warnings.push_back(absl::StrCat("The buffer was reduced from ", local::FormatSize(options_.buffer_bytes),
+                                           " to ", local::FormatSize(budget_bytes_),
+                                           " to fit the process's memory limit."));
+  }
+  for (size_t index = 0; index < kSourceCount; ++index) {
+    const auto source = static_cast<SourceId>(index);
+    if ((sources_ & Bit(source)) == 0) continue;
+    const std::string_view name = kSourceNames[index].name;
+    ExplainSource({.name = name,
+                   .asked_for = std::ranges::find(options_.sources, name) != options_.sources.end(),
+                   .found = core_.sources[index] != nullptr ? core_.sources[index]->Probe().detail : "",
+                   .outcome = lease_->Outcome(source),
+                   .counts = recording->counts(source)},
+                  report);
+  }
+  ExplainCapture(options_, report);
+  lease_.reset();
+  promise_.ReduceTo(export_bytes_);
+  return std::make_shared<Trace>(std::move(promise_), std::move(recording), std::move(report),
+                                 ExportLimits{export_bytes_, MakePace(core_.cgroup.Cores())});
+}
+
+}  // namespace fleetprof::agent

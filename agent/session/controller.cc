@@ -1,0 +1,266 @@
+#include "agent/session/controller.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+
+namespace fleetprof::agent {
+namespace {
+
+using std::chrono::nanoseconds;
+using SteadyClock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds kLongestSourceWait(2);
+constexpr std::chrono::milliseconds kStepPollInterval(2);
+constexpr int64_t kForeverNs = int64_t{100} * 365 * 86400 * 1'000'000'000;
+constexpr size_t kMaxTextBytes = 256;
+constexpr size_t kFatesKept = 16;
+
+std::string Spell(int64_t ns) { return absl::FormatDuration(absl::Nanoseconds(ns)); }
+
+absl::Status Check(const SessionOptions& options, int64_t time_limit) {
+  if (options.id.size() > kMaxTextBytes || options.owner.size() > kMaxTextBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a session's id and owner may have ", kMaxTextBytes, " bytes each"));
+  }
+  if (options.step_scope.size() > kMaxNameBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a step scope's name may have ", kMaxNameBytes, " bytes"));
+  }
+  if (options.duration_ns < 0) return absl::InvalidArgumentError("the duration is negative");
+  if (options.duration_ns > time_limit) {
+    return absl::InvalidArgumentError(absl::StrCat("a duration of ", Spell(options.duration_ns),
+                                                   " is past the agent's time limit of ", Spell(time_limit),
+                                                   ". Start the process with a larger FLEETPROF_TIME_LIMIT"));
+  }
+  if (options.start_unix_ns > UnixNanos() + time_limit) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the start time is more than ", Spell(time_limit), " ahead of the agent's clock"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+struct Controller::Session {
+  SessionInfo info;
+  bool begins_later = false;
+  bool stop_wanted = false;
+  absl::Status failure;  // Why it never recorded.
+  int64_t keep_ns = 0;
+  std::shared_ptr<const Trace> trace;  // Set while it is stopped and current.
+  trace::CaptureReport report;
+};
+
+Controller::~Controller() {
+  Stop("").IgnoreError();
+  Release("").IgnoreError();
+  for (const std::future<void>& thread : threads_) thread.wait();
+}
+
+AgentStatus Controller::Status() {
+  AgentStatus status{.identity = core_.Identity()};
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    const Availability found =
+        core_.sources[source] != nullptr ? core_.sources[source]->Probe() : Availability{true, ""};
+    status.sources.push_back({std::string(kSourceNames[source].name), found.available, found.detail,
+                              (core_.DefaultSources() & Bit(static_cast<SourceId>(source))) != 0});
+  }
+  const Lock lock(mutex_);
+  if (current_ != nullptr) status.session = current_->info;
+  return status;
+}
+
+absl::Status Controller::CheckRoomFor(const SessionOptions& options) const {
+  if (current_ == nullptr) return absl::OkStatus();
+  const SessionInfo& other = current_->info;
+  const int64_t left_s = std::max<int64_t>((other.deadline_unix_ns - UnixNanos()) / 1'000'000'000 + 1, 1);
+  const std::string left = other.deadline_unix_ns != 0 ? absl::FormatDuration(absl::Seconds(left_s)) : "";
+  if (other.state != SessionState::kStopped) {
+    return absl::AlreadyExistsError(absl::StrCat("a session of ", other.owner, " is running (", other.id, ")",
+                                                 left.empty() ? "" : ", and ends within ", left));
+  }
+  if (options.force) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("the trace of a session of ", other.owner, " (", other.id,
+                                                    ") has not been collected",
+                                                    left.empty() ? "" : ", and is kept for another ", left));
+}
+
+absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
+  if (absl::Status status = Check(options, core_.settings.time_limit); !status.ok()) return status;
+  if (options.id.empty()) options.id = absl::StrCat(absl::Hex(UnixNanos()), "-", getpid());
+  if (options.owner.empty()) options.owner = "an unnamed client";
+
+  Lock starting(start_mutex_);
+  Lock lock(mutex_);
+  if (current_ != nullptr && current_->info.id == options.id) {
+    starting.unlock();
+    return AwaitStart(std::shared_ptr(current_), lock);
+  }
+  if (absl::Status status = CheckRoomFor(options); !status.ok()) return status;
+  lock.unlock();
+  // Before anything is discarded, so that a forced start with a bad option loses nothing.
+  absl::StatusOr<std::unique_ptr<Capture>> prepared = Capture::Prepare(core_, options);
+  if (!prepared.ok()) return prepared.status();
+
+  const int64_t now = UnixNanos();
+  const auto session = std::make_shared<Session>(Session{
+      .info = {.id = options.id, .owner = options.owner, .start_unix_ns = std::max(options.start_unix_ns, now)},
+      .begins_later = options.start_unix_ns > now,
+      .keep_ns =
+          options.in_process ? 0 : std::min(options.keep_ns != 0 ? options.keep_ns : kForeverNs, core_.settings.keep)});
+  if (!options.in_process) {
+    session->info.deadline_unix_ns =
+        session->info.start_unix_ns + (options.duration_ns != 0 ? options.duration_ns : core_.settings.time_limit);
+  }
+  lock.lock();
+  std::future<void> thread = core_.host.Run(
+      "fleetprof-sess", [this, session, capture = std::shared_ptr(*std::move(prepared))] { Live(session, *capture); });
+  if (!thread.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
+  std::erase_if(threads_,
+                [](const std::future<void>& old) { return old.wait_for(nanoseconds(0)) == std::future_status::ready; });
+  threads_.push_back(std::move(thread));
+  if (current_ != nullptr) Forget(absl::StrCat("was discarded when ", options.owner, " forced a start"));
+  current_ = session;
+  core_.host.SetSessionActive(true);
+  starting.unlock();
+  return AwaitStart(session, lock);
+}
+
+absl::StatusOr<SessionInfo> Controller::AwaitStart(const std::shared_ptr<Session>& session, Lock& lock) {
+  changed_.wait(lock, [&] { return session->begins_later || session->info.state != SessionState::kStarting; });
+  if (!session->failure.ok()) return session->failure;
+  return session->info;
+}
+
+void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture) {
+  if (absl::Status status = Begin(*session, capture); !status.ok()) {
+    const Lock lock(mutex_);
+    core_.host.SetSessionActive(false);
+    session->info.state = SessionState::kStopped;
+    session->failure = status;
+    Forget(absl::StrCat("could not start: ", status.message()));
+    return;
+  }
+  RecordUntilStop(*session, capture);
+  Keep(session);
+}
+
+absl::Status Controller::Begin(Session& session, Capture& capture) {
+  const SessionOptions& options = capture.options();
+  const auto until_start = [&] { return nanoseconds(options.start_unix_ns - UnixNanos()); };
+  Lock lock(mutex_);  // Start holds it until the session is current.
+  if (session.begins_later) {
+    changed_.wait_for(lock, until_start(), [&] { return session.stop_wanted; });
+    lock.unlock();
+  } else {
+    lock.unlock();
+    capture.WaitForSources(kLongestSourceWait);
+  }
+  core_.recorder.steps().Arm(options.steps, options.step_scope, core_.recorder.clock().Ticks());
+  return capture.Open();
+}
+
+void Controller::RecordUntilStop(Session& session, Capture& capture) {
+  const SessionOptions& options = capture.options();
+  const int64_t limit_ns = options.duration_ns != 0 ? options.duration_ns
+                           : options.in_process     ? kForeverNs
+                                                    : core_.settings.time_limit;
+  const SteadyClock::time_point end = SteadyClock::now() + nanoseconds(limit_ns);
+  Lock lock(mutex_);
+  session.info.state = SessionState::kRecording;
+  session.info.start_unix_ns = capture.window().opened().unix_ns;
+  session.info.deadline_unix_ns = limit_ns != kForeverNs ? session.info.start_unix_ns + limit_ns : 0;
+  changed_.notify_all();
+
+  // Steps are polled, so that the application's thread has nobody to wake. The trace is cut where the last one ended.
+  std::optional<uint64_t> steps_done;
+  while (!(steps_done = core_.recorder.steps().Reached()) && !session.stop_wanted && SteadyClock::now() < end) {
+    changed_.wait_until(lock, options.steps != 0 ? std::min(end, SteadyClock::now() + kStepPollInterval) : end);
+  }
+  const char* const by_time = options.duration_ns != 0 ? "duration" : "time_limit";
+  const char* const reason = steps_done ? "steps" : session.stop_wanted ? "request" : by_time;
+  lock.unlock();
+  std::shared_ptr<const Trace> trace = capture.Close(reason, steps_done);
+  lock.lock();
+  core_.host.SetSessionActive(false);
+  session.report = trace->report();
+  session.trace = std::move(trace);
+  session.info.state = SessionState::kStopped;
+  session.info.deadline_unix_ns = session.keep_ns != 0 ? UnixNanos() + session.keep_ns : 0;
+  changed_.notify_all();
+}
+
+void Controller::Keep(const std::shared_ptr<Session>& session) {
+  std::shared_ptr<const Trace> expired;
+  Lock lock(mutex_);
+  const nanoseconds keep(session->keep_ns != 0 ? session->keep_ns : kForeverNs);
+  if (!changed_.wait_for(lock, keep, [&] { return current_ != session; })) {
+    expired = Forget(absl::StrCat("expired: nobody collected its trace within ", Spell(session->keep_ns)));
+  }
+}
+
+// Returns the trace, so that the caller can free its pages without the lock.
+std::shared_ptr<const Trace> Controller::Forget(std::string fate) {
+  const std::shared_ptr<Session> session = std::move(current_);
+  fates_.emplace_front(session->info.id, std::move(fate));
+  if (fates_.size() > kFatesKept) fates_.pop_back();
+  changed_.notify_all();
+  return std::move(session->trace);
+}
+
+absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::Find(std::string_view id) const {
+  if (current_ != nullptr && (id.empty() || id == current_->info.id)) return current_;
+  for (const auto& [past_id, fate] : fates_) {
+    if (id == past_id) return absl::NotFoundError(absl::StrCat("session ", id, " ", fate));
+    if (id.empty()) return absl::NotFoundError(absl::StrCat("there is no session. The last one ", fate));
+  }
+  if (id.empty()) return absl::NotFoundError("there is no session");
+  return absl::NotFoundError(
+      absl::StrCat("there is no session ", id.substr(0, kMaxTextBytes), ". The process may have restarted"));
+}
+
+absl::StatusOr<SessionInfo> Controller::WaitForStop(std::string_view id, int64_t wait_ns) {
+  Lock lock(mutex_);
+  const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
+  if (!session.ok()) return session.status();
+  const SessionInfo& info = (*session)->info;
+  changed_.wait_for(lock, nanoseconds(std::clamp<int64_t>(wait_ns, 0, kForeverNs)),
+                    [&] { return info.state == SessionState::kStopped; });
+  return info;
+}
+
+absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
+  Lock lock(mutex_);
+  const absl::StatusOr<std::shared_ptr<Session>> found = Find(id);
+  if (!found.ok()) return found.status();
+  Session& session = **found;
+  session.stop_wanted = true;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return session.info.state == SessionState::kStopped; });
+  if (!session.failure.ok()) return session.failure;
+  return session.report;
+}
+
+absl::StatusOr<std::shared_ptr<const Export>> Controller::Collect(std::string_view id, const ExportOptions& options) {
+  Lock lock(mutex_);
+  const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
+  if (!session.ok()) return session.status();
+  const std::shared_ptr<const Trace> trace = (*session)->trace;
+  lock.unlock();
+  if (trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
+  return trace->Plan(options);
+}
+
+absl::Status Controller::Release(std::string_view id) {
+  std::shared_ptr<const Trace> released;
+  const Lock lock(mutex_);
+  if (!Find(id).ok()) return absl::OkStatus();
+  if (current_->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
+  released = Forget("was collected and released");
+  return absl::OkStatus();
+}
+
+}  // namespace fleetprof::agent

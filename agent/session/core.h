@@ -1,0 +1,55 @@
+// What all of a process's captures share. A forked child abandons its parent's Core, and makes its own.
+#ifndef FLEETPROF_AGENT_SESSION_CORE_H_
+#define FLEETPROF_AGENT_SESSION_CORE_H_
+
+#include <future>
+#include <mutex>
+
+#include "agent/recorder/recorder.h"
+#include "agent/session/cgroup.h"
+#include "agent/session/host.h"
+#include "agent/session/memory_ledger.h"
+#include "agent/session/source_runner.h"
+#include "local/settings.h"
+#include "trace/report.h"
+
+namespace fleetprof::agent {
+
+// Thread-safe.
+class Core {
+ public:
+  Core(Host& host, Recorder& recorder, const Sources& sources, Cgroup cgroup = Cgroup());
+  // Every capture and trace must be gone.
+  ~Core();
+
+  trace::Identity Identity() const;
+
+  // The sources of a capture that names none.
+  SourceSet DefaultSources() const;
+
+  // A capture calls the first before it opens its window, and the second after it has closed it.
+  void BeginCapture(SourceSet wanted);
+  void EndCapture(SourceSet wanted);
+
+  Host& host;
+  Recorder& recorder;
+  const Sources& sources;
+  const local::Settings settings;
+  const Cgroup cgroup;
+  MemoryLedger ledger;
+  SourceRunner runner;
+
+ private:
+  void CountCapture(SourceSet wanted, int change);
+
+  std::mutex mutex_;
+  int annotating_captures_ = 0;
+  std::future<void> keeping_ahead_;
+};
+
+// Names that have passed through local::ExpandSources, as a set.
+SourceSet ToSourceSet(const std::vector<std::string>& names);
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_SESSION_CORE_H_

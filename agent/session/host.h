@@ -1,0 +1,58 @@
+// What sessions need from the process that they run in. The loader provides it, and tests have their own.
+#ifndef FLEETPROF_AGENT_SESSION_HOST_H_
+#define FLEETPROF_AGENT_SESSION_HOST_H_
+
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "agent/sources/source.h"
+
+namespace fleetprof::agent {
+
+// Thread-safe.
+class Host : public ForkGate {
+ public:
+  // Runs `body` on a new thread that shares the application's descriptors and takes none of its signals. The future
+  // is ready when the body has returned and is destroyed. It is not valid() if no thread could be made.
+  std::future<void> Run(const char* thread_name, std::function<void()> body) {
+    auto done = std::make_shared<std::promise<void>>();
+    std::future<void> future = done->get_future();
+    const bool started = StartThread(thread_name, [done, body = std::move(body)]() mutable {
+      std::exchange(body, nullptr)();
+      done->set_value();
+    });
+    return started ? std::move(future) : std::future<void>();
+  }
+
+  // Like atexit: it runs before the destructors of the libraries that are loaded by now. Forked children run it too.
+  virtual void AtExit(void (*handler)(void*), void* argument) = 0;
+
+  // What fleetprof_recording() and fleetprof_session_active() return.
+  virtual void SetAnnotating(bool annotating) = 0;
+  virtual void SetSessionActive(bool active) = 0;
+
+  // FLEETPROF_LABELS, as the program has changed them since.
+  virtual std::map<std::string, std::string> Labels() = 0;
+
+  // A variable as it was when the process started or forked, or null. The environment itself is not safe to read while
+  // the application runs.
+  virtual const char* Variable(const char* name) = 0;
+
+  // Where the process is registered, and its key there. The folder is empty if it is not.
+  virtual std::string RuntimeFolder() = 0;
+  virtual std::string Key() = 0;
+
+  // One line on stderr, for a mistake that no client can be told of.
+  virtual void Warn(const std::string& message) = 0;
+
+ private:
+  virtual bool StartThread(const char* name, std::function<void()> body) = 0;
+};
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_SESSION_HOST_H_

@@ -1,0 +1,99 @@
+#include "agent/session/memory_ledger.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "local/registry.h"
+#include "local/settings.h"
+
+namespace fleetprof::agent {
+namespace {
+
+// A file is "FORMAT GROUP BYTES". The bytes have a fixed width, so that one write replaces them.
+constexpr std::string_view kFormat = "1";
+
+// Makes reading the neighbours' promises and adding ours one step. A neighbour that is frozen with the lock in hand
+// delays a start by a second.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& folder) : fd_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    for (int tries = 0; tries < 1000 && flock(fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+      usleep(1000);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (fd_ < 0) return;
+    flock(fd_, LOCK_UN);  // Closing is not enough if a child has been forked meanwhile.
+    close(fd_);
+  }
+
+ private:
+  int fd_;
+};
+
+}  // namespace
+
+void MemoryLedger::Promise::ReduceTo(uint64_t bytes) {
+  if (ledger_ == nullptr || bytes >= bytes_) return;
+  const std::lock_guard lock(ledger_->mutex_);
+  ledger_->promised_ -= std::exchange(bytes_, bytes) - bytes;
+  ledger_->Publish();
+}
+
+absl::StatusOr<MemoryLedger::Promise> MemoryLedger::Reserve(uint64_t bytes, Fit fit) {
+  const std::lock_guard lock(mutex_);
+  const std::optional<MemoryLimit> limit = cgroup_.Memory();
+  const FolderLock folder_lock(limit ? folder_ : "");
+  if (limit) {
+    group_ = limit->group;
+    const uint64_t promised = promised_ + PromisedByNeighbours();
+    const uint64_t margin = limit->limit_bytes / 20;
+    const uint64_t room = limit->limit_bytes - std::min(limit->limit_bytes, limit->used_bytes + promised + margin);
+    if (fit == Fit::kShrink) bytes = std::min(bytes, std::max(room / 2 >> 20 << 20, local::kMinBufferBytes));
+    if (bytes > room) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("a buffer of ", local::FormatSize(bytes), " does not fit the process's memory limit of ",
+                       local::FormatSize(limit->limit_bytes), ": ", local::FormatSize(limit->used_bytes),
+                       " is in use, ", local::FormatSize(promised), " is promised to other captures, and ",
+                       local::FormatSize(margin), " is kept free. ",
+                       room >= local::kMinBufferBytes ? "Ask for at most " + local::FormatSize(room >> 20 << 20)
+                                                      : "Raise the limit"));
+    }
+  }
+  promised_ += bytes;
+  Publish();
+  return Promise(this, bytes);
+}
+
+uint64_t MemoryLedger::PromisedByNeighbours() const {
+  uint64_t total = 0;
+  for (const local::Registration& agent : local::ListAgents(folder_)) {
+    const std::vector<std::string> fields =
+        absl::StrSplit(local::ReadSmallFile(local::BudgetPath(folder_, agent.key)), ' ');
+    uint64_t bytes = 0;
+    if (agent.key != key_ && fields.size() >= 3 && fields[1] == group_ && absl::SimpleAtoi(fields[2], &bytes))
+      total += bytes;
+  }
+  return total;
+}
+
+void MemoryLedger::Publish() const {
+  if (folder_.empty() || group_.empty()) return;
+  const std::string path = local::BudgetPath(folder_, key_);
+  const int fd = promised_ > 0 ? open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
+  const std::string record = absl::StrFormat("%s %s %020d\n", kFormat, group_, promised_);
+  if (fd < 0 || write(fd, record.data(), record.size()) < 0) unlink(path.c_str());
+  if (fd >= 0) close(fd);
+}
+
+}  // namespace fleetprof::agent

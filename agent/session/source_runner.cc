@@ -1,0 +1,156 @@
+#include "agent/session/source_runner.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace fleetprof::agent {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(25);
+constexpr std::chrono::milliseconds kQuietAfterFork(200);
+constexpr std::chrono::seconds kLongestExitWait(1);
+
+SourceSet BitOf(size_t source) { return Bit(static_cast<SourceId>(source)); }
+
+bool HasFailed(const absl::Status& status) { return !status.ok() && !absl::IsUnavailable(status); }
+
+}  // namespace
+
+SourceRunner::Lease::~Lease() {
+  const std::lock_guard lock(runner_.mutex_);
+  std::erase(runner_.leases_, this);
+  runner_.changed_.notify_all();
+}
+
+void SourceRunner::Lease::WaitForFirstTry(std::chrono::nanoseconds limit) {
+  std::unique_lock lock(runner_.mutex_);
+  runner_.changed_.wait_for(lock, limit, [&] { return std::ranges::all_of(outcomes_, &SourceOutcome::answered); });
+}
+
+SourceOutcome SourceRunner::Lease::Outcome(SourceId source) const {
+  const auto index = static_cast<size_t>(source);
+  std::unique_lock lock(runner_.mutex_);
+  SourceOutcome outcome = outcomes_[index];
+  lock.unlock();
+  if (runner_.sources_[index] != nullptr) outcome.notes = runner_.sources_[index]->Notes();
+  return outcome;
+}
+
+SourceRunner::SourceRunner(Host& host, const Sources& sources) : host_(host), sources_(sources), pid_(getpid()) {}
+
+SourceRunner::~SourceRunner() {
+  for (const Worker& worker : workers_) {
+    if (worker.thread.valid()) worker.thread.wait();
+  }
+}
+
+std::unique_ptr<SourceRunner::Lease> SourceRunner::Acquire(SourceSet sources, SourceOptions options) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Lease> lease(new Lease(*this, sources, options, ++last_lease_));
+  leases_.push_back(lease.get());
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if ((sources & BitOf(source)) != 0 && sources_[source] != nullptr) {
+      EnsureWorker(source);
+    } else {
+      lease->outcomes_[source] = {.answered = true, .attached_unix_ns = UnixNanos()};
+    }
+  }
+  changed_.notify_all();
+  return lease;
+}
+
+void SourceRunner::Inherit(SourceSet attached) {
+  const std::lock_guard lock(mutex_);
+  quiet_until_ = std::chrono::steady_clock::now() + kQuietAfterFork;
+  attached_.store(attached);
+  // Registered later, it could come after the application has begun to exit.
+  if (attached != 0) host_.AtExit(OnExit, this);
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if ((attached & BitOf(source)) != 0) EnsureWorker(source);
+  }
+}
+
+void SourceRunner::EnsureWorker(size_t source) {
+  Worker& worker = workers_[source];
+  if (worker.running) return;
+  worker.thread = host_.Run("fleetprof-src", [this, source] { Work(source); });
+  worker.running = worker.thread.valid();
+  if (!worker.running)
+    Tell(source, last_lease_, absl::ResourceExhaustedError("the process cannot start another thread"));
+}
+
+void SourceRunner::Work(size_t source) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, quiet_until_, [&] { return exiting_; });
+  const auto wants = [source](const Lease* lease) { return (lease->sources_ & BitOf(source)) != 0; };
+  // A source that has failed is tried again only for a new lease.
+  const auto needs_try = [&](const Lease* lease) {
+    return wants(lease) && !HasFailed(lease->outcomes_[source].status);
+  };
+  while (!exiting_) {
+    const uint64_t last_lease = last_lease_;
+    if (std::ranges::any_of(leases_, needs_try)) {
+      Attach(source, lock);
+    } else if (std::ranges::none_of(leases_, wants)) {
+      if ((attached_.load() & BitOf(source)) == 0) break;
+      Detach(source, lock);
+      continue;
+    }
+    changed_.wait_for(lock, kPollInterval,
+                      [&] { return last_lease_ != last_lease || std::ranges::none_of(leases_, wants); });
+  }
+  workers_[source].running = false;
+}
+
+void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
+  Worker& worker = workers_[source];
+  SourceOptions options;
+  for (const Lease* lease : leases_) {
+    if ((lease->sources_ & BitOf(source)) != 0) options.record_shapes |= lease->options_.record_shapes;
+  }
+  const uint64_t last_lease = last_lease_;
+  attached_.fetch_or(BitOf(source));
+  worker.calling = true;
+  lock.unlock();
+  const absl::Status status = sources_[source]->Attach(options);
+  // Only now is the traced library loaded, so only now does a handler run before its destructors.
+  if (status.ok() && !std::exchange(worker.guards_exit, true)) host_.AtExit(OnExit, this);
+  lock.lock();
+  worker.calling = false;
+  Tell(source, last_lease, status);
+}
+
+void SourceRunner::Detach(size_t source, std::unique_lock<std::mutex>& lock) {
+  workers_[source].calling = true;
+  lock.unlock();
+  sources_[source]->Detach();
+  lock.lock();
+  workers_[source].calling = false;
+  attached_.fetch_and(static_cast<SourceSet>(~BitOf(source)));
+  changed_.notify_all();
+}
+
+void SourceRunner::Tell(size_t source, uint64_t last_lease, const absl::Status& status) {
+  bool news = exiting_;
+  for (Lease* lease : leases_) {
+    SourceOutcome& outcome = lease->outcomes_[source];
+    if ((lease->sources_ & BitOf(source)) == 0 || lease->number_ > last_lease || HasFailed(outcome.status)) continue;
+    news |= !std::exchange(outcome.answered, true);
+    outcome.status = status;
+    if (outcome.attached_unix_ns != 0) continue;
+    if (status.ok()) outcome.attached_unix_ns = UnixNanos();
+    outcome.was_missing |= !status.ok();
+  }
+  if (news) changed_.notify_all();
+}
+
+void SourceRunner::OnExit(void* runner) {
+  auto& self = *static_cast<SourceRunner*>(runner);
+  if (self.pid_ != getpid()) return;  // A forked child has a runner of its own.
+  std::unique_lock lock(self.mutex_);
+  if (std::exchange(self.exiting_, true)) return;
+  self.changed_.wait_for(lock, kLongestExitWait, [&] { return std::ranges::none_of(self.workers_, &Worker::calling); });
+}
+
+}  // namespace fleetprof::agent

@@ -1,0 +1,108 @@
+// Keeps sources attached for as long as some capture wants them.
+//
+//   std::unique_ptr<SourceRunner::Lease> lease = runner.Acquire(Bit(SourceId::kTorch), options);
+//   lease->WaitForFirstTry(std::chrono::seconds(2));
+//   ...
+//   const SourceOutcome outcome = lease->Outcome(SourceId::kTorch);
+//
+// Each source has a thread to itself while it is wanted, so one that blocks or fails holds up nothing else.
+// Thread-safe.
+#ifndef FLEETPROF_AGENT_SESSION_SOURCE_RUNNER_H_
+#define FLEETPROF_AGENT_SESSION_SOURCE_RUNNER_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "agent/session/host.h"
+#include "agent/sources/all.h"
+
+namespace fleetprof::agent {
+
+// How a source fared during one lease.
+struct SourceOutcome {
+  bool answered = false;         // Attach has returned at least once.
+  absl::Status status;           // What it returned last.
+  int64_t attached_unix_ns = 0;  // When it first succeeded, or 0.
+  bool was_missing = false;      // It was unavailable before that.
+  std::vector<std::string> notes;
+};
+
+class SourceRunner {
+ public:
+  class Lease {
+   public:
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    void WaitForFirstTry(std::chrono::nanoseconds limit);
+    SourceOutcome Outcome(SourceId source) const;
+
+   private:
+    friend class SourceRunner;
+    Lease(SourceRunner& runner, SourceSet sources, SourceOptions options, uint64_t number)
+        : runner_(runner), sources_(sources), options_(options), number_(number) {}
+
+    SourceRunner& runner_;
+    const SourceSet sources_;
+    const SourceOptions options_;
+    const uint64_t number_;
+    std::array<SourceOutcome, kSourceCount> outcomes_;
+  };
+
+  SourceRunner(Host& host, const Sources& sources);
+  // Every Lease must be gone. Waits for the sources to detach.
+  ~SourceRunner();
+
+  std::unique_ptr<Lease> Acquire(SourceSet sources, SourceOptions options);
+
+  // Those whose hooks may be installed. Takes no lock, so a forked child may ask its parent's runner.
+  SourceSet attached() const { return attached_.load(); }
+
+  // In a forked child, takes over the hooks that it inherited. Calls no source for a moment, since most children exec,
+  // and Python must first set its own state right.
+  void Inherit(SourceSet attached);
+
+ private:
+  struct Worker {
+    std::future<void> thread;
+    bool running = false;
+    bool calling = false;      // It is inside Attach or Detach.
+    bool guards_exit = false;  // Its exit handler is registered.
+  };
+
+  // These need mutex_.
+  void EnsureWorker(size_t source);
+  void Attach(size_t source, std::unique_lock<std::mutex>& lock);
+  void Detach(size_t source, std::unique_lock<std::mutex>& lock);
+  void Tell(size_t source, uint64_t last_lease, const absl::Status& status);
+
+  void Work(size_t source);
+  static void OnExit(void* runner);
+
+  Host& host_;
+  const Sources& sources_;
+  const pid_t pid_;
+  std::atomic<SourceSet> attached_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Lease*> leases_;
+  uint64_t last_lease_ = 0;
+  std::array<Worker, kSourceCount> workers_;
+  std::chrono::steady_clock::time_point quiet_until_;
+  bool exiting_ = false;
+};
+
+}  // namespace fleetprof::agent
+
+#endif  // FLEETPROF_AGENT_SESSION_SOURCE_RUNNER_H_
