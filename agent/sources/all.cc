@@ -1,9 +1,16 @@
 #include "agent/sources/all.h"
 
+#include "agent/sources/cpython/call_monitor.h"
+#include "agent/sources/python/python_source.h"
+#include "agent/sources/torch/torch_source.h"
+
 namespace fleetprof::agent {
 
-Sources MakeSources(const SourceContext& /*context*/) {
+Sources MakeSources(const SourceContext& context) {
+  const auto python_calls = std::make_shared<cpython::CallMonitor>(context.fork_gate);
   Sources sources;
+  sources[static_cast<size_t>(SourceId::kTorch)] = torch::MakeSource(context, python_calls);
+  sources[static_cast<size_t>(SourceId::kPython)] = python::MakeSource(context, python_calls);
   return sources;
 }
 

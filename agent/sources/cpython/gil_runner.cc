@@ -1,0 +1,85 @@
+#include "agent/sources/cpython/gil_runner.h"
+
+#include <pthread.h>
+
+#include <new>
+
+namespace fleetprof::agent::cpython {
+namespace {
+
+// How long an exiting interpreter waits for a job that is under way.
+constexpr std::chrono::seconds kShutdownPatience(1);
+
+GilRunner* exit_watcher = nullptr;  // Guarded by the GIL.
+
+}  // namespace
+
+GilRunner::Outcome GilRunner::Run(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  if (shut_down_ || python_.Py_IsInitialized() == 0) return kShutDown;
+  const uint64_t ticket = ++requested_;
+  if (!has_thread_) {
+    // Not a std::thread: the unwinding by which CPython ends a thread must meet no frame that forbids it.
+    pthread_t thread;
+    if (pthread_create(&thread, nullptr, ThreadMain, this) != 0) return kNoThread;
+    pthread_detach(thread);
+    has_thread_ = true;
+  }
+  changed_.wait_for(lock, patience, [&] { return done_ >= ticket || shut_down_; });
+  if (shut_down_) return kShutDown;
+  return done_ >= ticket ? kDone : kWaiting;
+}
+
+void* GilRunner::ThreadMain(void* runner) {
+  pthread_setname_np(pthread_self(), "fleetprof-gil");
+  static_cast<GilRunner*>(runner)->Serve();
+  return nullptr;
+}
+
+void GilRunner::Serve() {
+  if (python_.Py_IsInitialized() == 0) return;
+  const int gil = python_.PyGILState_Ensure();
+  WatchForShutdown();
+  std::unique_lock lock(mutex_);
+  while (done_ < requested_ && !shut_down_) {
+    const uint64_t ticket = requested_;
+    lock.unlock();
+    job_();
+    lock.lock();
+    done_ = ticket;
+  }
+  has_thread_ = false;
+  changed_.notify_all();
+  lock.unlock();
+  python_.PyGILState_Release(gil);
+}
+
+// Python's atexit runs before finalisation begins. So from the second run on, the thread and finalisation never meet.
+void GilRunner::WatchForShutdown() {
+  if (std::exchange(watching_, true)) return;
+  static constexpr FunctionDefinition kOnExit{"fleetprof_exit", OnPythonExit};
+  exit_watcher = this;
+  const Ref callback(python_, python_.PyCFunction_NewEx(&kOnExit, nullptr, nullptr));
+  if (callback) Ref(python_, python_.PyImport_ImportModule("atexit")).Call("register", "O", callback.get());
+}
+
+Object* GilRunner::OnPythonExit(Object* /*self*/, Object* const* /*arguments*/, ssize_t /*count*/) {
+  GilRunner& runner = *exit_watcher;
+  std::unique_lock lock(runner.mutex_);
+  runner.shut_down_ = true;
+  runner.changed_.notify_all();
+  ThreadState* const state = runner.python_.PyEval_SaveThread();
+  const bool alone = runner.changed_.wait_for(lock, kShutdownPatience, [&] { return !runner.has_thread_; });
+  lock.unlock();
+  runner.python_.PyEval_RestoreThread(state);
+  if (alone) runner.at_shutdown_();
+  return runner.python_.NewNone();
+}
+
+void GilRunner::AfterFork() {
+  new (&mutex_) std::mutex;
+  new (&changed_) std::condition_variable;
+  has_thread_ = false;
+}
+
+}  // namespace fleetprof::agent::cpython

@@ -1,0 +1,122 @@
+#include "agent/sources/loaded_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdint>
+#include <mutex>
+#include <span>
+
+namespace fleetprof::agent {
+namespace {
+
+// dlsym would be shorter. But it sees only the global scope, and waits for as long as any thread is loading a library.
+class SymbolTable {
+ public:
+  explicit SymbolTable(const dl_phdr_info& object) : base_(object.dlpi_addr) {
+    for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+      if (segment.p_type != PT_DYNAMIC) continue;
+      for (auto* entry = reinterpret_cast<const ElfW(Dyn)*>(base_ + segment.p_vaddr); entry->d_tag != DT_NULL;
+           ++entry) {
+        // glibc adds the base to these in place, unless the segment is read-only.
+        const uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < base_ ? base_ : 0);
+        if (entry->d_tag == DT_SYMTAB) symbols_ = reinterpret_cast<const ElfW(Sym)*>(address);
+        if (entry->d_tag == DT_STRTAB) names_ = reinterpret_cast<const char*>(address);
+        if (entry->d_tag == DT_GNU_HASH) gnu_hash_ = reinterpret_cast<const uint32_t*>(address);
+        if (entry->d_tag == DT_HASH) sysv_hash_ = reinterpret_cast<const uint32_t*>(address);
+      }
+    }
+  }
+
+  void* Find(std::string_view name) const {
+    if (symbols_ == nullptr || names_ == nullptr) return nullptr;
+    if (gnu_hash_ != nullptr) return FindByGnuHash(name);
+    return sysv_hash_ != nullptr ? FindBySysvHash(name) : nullptr;
+  }
+
+ private:
+  // | buckets | first hashed symbol | filter words | filter shift | filter... | bucket... | a hash for each symbol... |
+  void* FindByGnuHash(std::string_view name) const {
+    uint32_t hash = 5381;
+    for (const char letter : name) hash = hash * 33 + static_cast<uint8_t>(letter);
+    const uint32_t bucket_count = gnu_hash_[0];
+    const uint32_t first = gnu_hash_[1];
+    if (bucket_count == 0) return nullptr;
+    const uint32_t* const buckets = gnu_hash_ + 4 + gnu_hash_[2] * (sizeof(ElfW(Addr)) / sizeof(uint32_t));
+    for (uint32_t index = buckets[hash % bucket_count]; index != 0 && index >= first; ++index) {
+      const uint32_t other = buckets[bucket_count + index - first];
+      if (void* const address = (other | 1) == (hash | 1) ? Definition(index, name) : nullptr) return address;
+      if ((other & 1) != 0) break;
+    }
+    return nullptr;
+  }
+
+  // | buckets | symbols | bucket... | the next in its bucket for each symbol... |
+  void* FindBySysvHash(std::string_view name) const {
+    uint32_t hash = 0;
+    for (const char letter : name) {
+      hash = (hash << 4) + static_cast<uint8_t>(letter);
+      hash = (hash ^ (hash >> 24 & 0xF0)) & 0x0FFFFFFF;
+    }
+    const uint32_t bucket_count = sysv_hash_[0];
+    if (bucket_count == 0) return nullptr;
+    const uint32_t* const buckets = sysv_hash_ + 2;
+    for (uint32_t index = buckets[hash % bucket_count]; index != 0; index = buckets[bucket_count + index]) {
+      if (void* const address = Definition(index, name)) return address;
+    }
+    return nullptr;
+  }
+
+  void* Definition(uint32_t index, std::string_view name) const {
+    const ElfW(Sym) & symbol = symbols_[index];
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT)) return nullptr;
+    return name == names_ + symbol.st_name ? reinterpret_cast<void*>(base_ + symbol.st_value) : nullptr;
+  }
+
+  uintptr_t base_;
+  const ElfW(Sym) * symbols_ = nullptr;
+  const char* names_ = nullptr;
+  const uint32_t* gnu_hash_ = nullptr;
+  const uint32_t* sysv_hash_ = nullptr;
+};
+
+// Calls found(path, address) at most once. No library is unmapped meanwhile.
+template <typename Found>
+void Search(ForkGate& fork_gate, std::string_view symbol, Found found) {
+  auto visit = [&](const dl_phdr_info& object) {
+    void* const address = SymbolTable(object).Find(symbol);
+    if (address != nullptr) found(object.dlpi_name, address);
+    return address != nullptr ? 1 : 0;
+  };
+  // A child would inherit the lock that dl_iterate_phdr holds.
+  const std::lock_guard no_fork(fork_gate);
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*object); }, &visit);
+}
+
+}  // namespace
+
+std::optional<Export> FindExport(ForkGate& fork_gate, std::string_view symbol) {
+  std::optional<Export> result;
+  Search(fork_gate, symbol, [&](const char* path, void* address) { result = Export{path, address}; });
+  return result;
+}
+
+std::optional<uintptr_t> ReadExportedWord(ForkGate& fork_gate, std::string_view symbol) {
+  std::optional<uintptr_t> result;
+  Search(fork_gate, symbol, [&](const char*, void* address) {
+    result = __atomic_load_n(static_cast<const uintptr_t*>(address), __ATOMIC_ACQUIRE);
+  });
+  return result;
+}
+
+absl::StatusOr<LoadedLibrary> LoadedLibrary::Pin(const std::string& path) {
+  void* const handle = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return absl::UnavailableError(path + " is not loaded");
+  return LoadedLibrary(handle);
+}
+
+void* LoadedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+}  // namespace fleetprof::agent

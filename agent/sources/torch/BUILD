@@ -1,0 +1,32 @@
+cc_library(
+    name = "torch",
+    srcs = [
+        "abi.cc",
+        "inputs.cc",
+        "module_listener.cc",
+        "range_hooks.cc",
+        "self_check.cc",
+        "step_tracker.cc",
+        "torch_source.cc",
+    ],
+    hdrs = [
+        "abi.h",
+        "inputs.h",
+        "module_listener.h",
+        "range_hooks.h",
+        "range_names.h",
+        "self_check.h",
+        "step_tracker.h",
+        "torch_source.h",
+    ],
+    visibility = ["//agent/sources:__pkg__"],
+    deps = [
+        "//agent/recorder",
+        "//agent/sources:loaded_library",
+        "//agent/sources:per_thread",
+        "//agent/sources:source",
+        "//agent/sources/cpython",
+        "//trace:xplane_names",
+        "@deps//:absl",
+    ],
+)
