@@ -5,6 +5,7 @@ bundle(
     name = "dist",
     files = {
         "//agent/include:fleetprof/fleetprof.h": "include/fleetprof/",
+        "//python:package": "python/fleetprof/",
     },
     libraries = {
     },
@@ -12,6 +13,7 @@ bundle(
         "//cli:fleetprof": "bin/fleetprof",
     },
     standalone = {
+        "//python:_native.abi3.so": "python/fleetprof/",
     },
     visibility = ["//tests:__subpackages__"],
 )
