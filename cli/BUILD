@@ -65,6 +65,7 @@ cc_library(
         ":trial_capture",
         "//client:capture",
         "//client:processes",
+        "//local:launcher",
         "//local:registry",
         "//local:settings",
         "//local:version",

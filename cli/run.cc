@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "cli/agent_commands.h"
 #include "cli/installation.h"
+#include "local/launcher.h"
 #include "local/settings.h"
 #include "trace/run_store.h"
 
@@ -136,6 +137,9 @@ int Run(const Arguments& arguments) {
   if (arguments.Has("--output")) {
     if (const absl::Status writable = CheckOutput(Variable("FLEETPROF_OUTPUT")); !writable.ok()) {
       return Fail(absl::StrCat(writable.message(), ". Choose another --output."));
+    }
+    if (Variable("FLEETPROF_RUN").empty()) {
+      setenv("FLEETPROF_RUN", local::DefaultRunName(local::GetVariable, trace::TimestampName).c_str(), 1);
     }
     setenv("FLEETPROF_OUTPUT_PID", absl::StrCat(getpid()).c_str(), 1);
   }

@@ -242,6 +242,7 @@ Settings ReadSettings(const VariableLookup& lookup) {
   read("FLEETPROF_TIME_LIMIT", ParseLimit, settings.time_limit);
   read("FLEETPROF_KEEP", ParseLimit, settings.keep);
   read("FLEETPROF_FOLLOW_FORK", ParseSwitch, settings.follow_fork);
+  read("FLEETPROF_MONOTONIC_CLOCK", ParseSwitch, settings.monotonic_clock);
   settings.output = text("FLEETPROF_OUTPUT");
   settings.sources = SplitList(text("FLEETPROF_SOURCES"));
   settings.step_scope = text("FLEETPROF_STEP_SCOPE");

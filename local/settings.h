@@ -80,6 +80,7 @@ struct Settings {
   int64_t time_limit = 600'000'000'000;  // The longest remote session, in nanoseconds.
   int64_t keep = 1'800'000'000'000;      // How long an uncollected trace is kept, in nanoseconds.
   bool follow_fork = true;
+  bool monotonic_clock = false;  // In place of the cycle counter.
 
   // A sentence for each variable that was ignored, which names it and the cause.
   std::vector<std::string> problems;

@@ -1,4 +1,4 @@
-// Takes the place of three glibc calls inside the private libraries, so that they cannot meddle with their host.
+// Takes the place of a few glibc calls inside the private libraries, so that they cannot meddle with their host.
 // privatize.py points those libraries' references here.
 
 #include <stdio.h>
@@ -20,3 +20,6 @@ int fleetprof_isolated_register_atfork(void) { return 0; }
 
 // The agent's threads run until the process is gone, so the static objects that they use must never be destroyed.
 int fleetprof_isolated_cxa_atexit(void) { return 0; }
+
+// A thread then keeps the name of the one that started it, by which users and the loader know that it is the agent's.
+int fleetprof_isolated_setname(void) { return 0; }

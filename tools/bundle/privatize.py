@@ -33,6 +33,7 @@ ISOLATED_CALLS = {
     "getenv": "fleetprof_isolated_getenv",
     "secure_getenv": "fleetprof_isolated_getenv",
     "__register_atfork": "fleetprof_isolated_register_atfork",
+    "pthread_setname_np": "fleetprof_isolated_setname",
     "__cxa_atexit": "fleetprof_isolated_cxa_atexit",
 }
 

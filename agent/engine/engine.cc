@@ -1,0 +1,122 @@
+// libengine.so's entry point, and the objects that it makes once. None of them is ever destroyed.
+
+#include <chrono>
+#include <new>
+
+#include "absl/strings/str_cat.h"
+#include "agent/engine/annotations.h"
+#include "agent/engine/loader_host.h"
+#include "agent/engine/own_session.h"
+#include "agent/session/controller.h"
+#include "agent/session/whole_run.h"
+#include "local/launcher.h"
+#include "local/version.h"
+#include "trace/run_store.h"
+
+namespace fleetprof::agent {
+namespace {
+
+// The program's start waits this long at most, so that its first events are not missed.
+constexpr std::chrono::milliseconds kFirstSourceWait(250);
+
+// What a forked child abandons, and makes anew.
+struct Process {
+  Process(Host& host, Recorder& recorder, const Sources& sources) : core(host, recorder, sources) {}
+
+  Core core;
+  Controller controller{core};
+  OwnSession own_session{core.host, controller};
+  std::unique_ptr<WholeRun> whole_run;
+};
+
+// At a fixed address, which spares every event a load.
+alignas(Recorder) char recorder_storage[sizeof(Recorder)];
+Recorder& TheRecorder() { return *std::launder(reinterpret_cast<Recorder*>(recorder_storage)); }
+
+struct Engine {
+  explicit Engine(const abi::LoaderCalls& loader) : host(loader) {}
+
+  LoaderHost host;
+  Sources sources = MakeSources({TheRecorder(), host});
+  Process* process = new Process(host, TheRecorder(), sources);
+  std::string logdir;  // Of FLEETPROF_OUTPUT.
+  std::string run;
+};
+
+Engine* engine = nullptr;
+
+int Report(const absl::Status& status, abi::TextSink result) {
+  if (!status.ok()) result(std::string(status.message()).c_str());
+  return ToApiCode(status);
+}
+
+void StartWholeRun(std::chrono::milliseconds source_wait) {
+  absl::StatusOr<std::unique_ptr<WholeRun>> run = WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait);
+  if (!run.ok()) return engine->host.Warn(absl::StrCat("FLEETPROF_OUTPUT is ignored: ", run.status().message(), "."));
+  engine->process->whole_run = *std::move(run);
+}
+
+void BeginWholeRun(const char* logdir, abi::TextSink run_name) {
+  engine->logdir = logdir;
+  engine->run = engine->process->core.settings.run;
+  if (engine->run.empty()) {
+    engine->run = local::DefaultRunName([](const char* name) { return engine->host.Variable(name); }, trace::TimestampName);
+  }
+  run_name(engine->run.c_str());
+  StartWholeRun(kFirstSourceWait);
+}
+
+void FinishWholeRun() {
+  if (engine->process->whole_run == nullptr) return;
+  if (const absl::Status status = engine->process->whole_run->Finish(); !status.ok()) {
+    engine->host.Warn(absl::StrCat("the trace of this run is lost: ", status.message(), "."));
+  }
+}
+
+void AfterFork(bool follow) {
+  const SourceSet attached = engine->process->core.runner.attached();
+  TheRecorder().ResetAfterFork();
+  for (const std::unique_ptr<Source>& source : engine->sources) {
+    if (source != nullptr) source->AfterFork();
+  }
+  engine->process = new Process(engine->host, TheRecorder(), engine->sources);
+  if (!follow) return;
+  engine->process->core.runner.Inherit(attached);
+  if (!engine->logdir.empty()) StartWholeRun({});
+}
+
+constexpr abi::EngineCalls kEngineCalls = {
+    .events = {.record =
+                   [](int kind, const char* name, size_t name_size, const fleetprof_arg* args, size_t arg_count) {
+                     return Annotate(TheRecorder(), kind, NameOrNothing(name, name_size), args, arg_count);
+                   },
+               .record_scope =
+                   [](const char* name, size_t name_size) {
+                     return TheRecorder().Begin({SourceId::kAnnotations, EventKind::kScope}, NameOrNothing(name, name_size));
+                   },
+               .end = [](fleetprof_range range) { TheRecorder().End(range); }},
+    .start = [](const fleetprof_options* options, abi::TextSink result) { return Report(engine->process->own_session.Start(*options), result); },
+    .stop = [](abi::TextSink result) { return Report(engine->process->own_session.Stop(), result); },
+    .save =
+        [](const char* logdir, abi::TextSink result) {
+          const absl::StatusOr<std::string> folder = engine->process->own_session.Save(logdir);
+          if (folder.ok()) result(folder->c_str());
+          return Report(folder.status(), result);
+        },
+    .begin_whole_run = BeginWholeRun,
+    .finish_whole_run = FinishWholeRun,
+    .after_fork = AfterFork,
+    .control = []() -> void* { return static_cast<Control*>(&engine->process->controller); },
+};
+
+}  // namespace
+}  // namespace fleetprof::agent
+
+const fleetprof::abi::EngineCalls* fleetprof_open_engine(const char* version, const fleetprof::abi::LoaderCalls* loader) {
+  namespace agent = fleetprof::agent;
+  if (std::string_view(version) != fleetprof::kVersion) return nullptr;
+  const bool monotonic = fleetprof::local::ReadSettings(loader->variable).monotonic_clock;
+  new (agent::recorder_storage) agent::Recorder(monotonic ? agent::Clock(agent::MonotonicNanos) : agent::Clock::Best());
+  agent::engine = new agent::Engine(*loader);
+  return &agent::kEngineCalls;
+}

@@ -1,0 +1,276 @@
+#include "agent/loader/agent.h"
+
+#include <cxxabi.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <new>
+#include <string_view>
+
+#include "agent/loader/doorman.h"
+#include "agent/loader/environment.h"
+#include "agent/loader/libraries.h"
+#include "agent/loader/switches.h"
+#include "agent/loader/threads.h"
+#include "local/registry.h"
+#include "local/version.h"
+
+namespace fleetprof::loader {
+namespace {
+
+// Programs that have nothing to profile, and that a thread or a descriptor of ours would disturb. Their children do
+// get an agent.
+constexpr std::array<std::string_view, 25> kLeftAlone = {
+    "sh",      "ash",     "bash",    "busybox", "csh",  "dash", "fish",  "ksh",     "mksh",
+    "tcsh",    "zsh",     "env",     "unshare", "nsenter", "setpriv", "bwrap", "runc",    "crun",
+    "podman",  "buildah", "ip",      "su",      "sudo", "runuser", "fleetprof"};
+
+constexpr std::chrono::seconds kLongestForkWait(5);
+constexpr size_t kMaxLabels = 256;
+constexpr size_t kMaxLabelBytes = 1024;
+
+// What a forked child leaves behind, and makes anew. Never destroyed.
+struct Process {
+  const pid_t pid = getpid();
+  Variables variables;
+  std::string folder;  // Empty unless it is registered.
+  std::string key = local::ProcessKey(getpid());
+  Doorman* doorman = nullptr;
+};
+
+// What a forked child keeps. Never destroyed.
+struct Agent {
+  Process* process = new Process;
+  local::Settings settings;
+  const std::string private_folder = PrivateFolder();
+  bool is_serving = false;
+  std::atomic<const abi::EngineCalls*> engine = nullptr;
+  int service_copies = 0;
+
+  // Held while a library loads, and by fork. A child of a fork that could not get it has no agent.
+  std::timed_mutex fork_gate;
+  std::atomic<pthread_t> gate_held_by_fork = 0;
+  bool is_broken = false;
+
+  std::mutex labels_mutex;
+  std::map<std::string, std::string> labels;
+};
+
+Agent* agent = nullptr;
+
+void RunErrand(const std::function<void()>& errand) {
+  Doorman* const doorman = agent->process->doorman;
+  return doorman != nullptr ? doorman->RunErrand(errand) : errand();
+}
+
+constexpr abi::LoaderCalls kLoaderCalls = {
+    .start_thread =
+        [](const char* name, void (*body)(void*), void* argument) {
+          bool started = false;
+          RunErrand([&] { started = StartThread(name, [=] { body(argument); }); });
+          return started;
+        },
+    .at_exit = [](void (*handler)(void*), void* argument) { __cxxabiv1::__cxa_atexit(handler, argument, nullptr); },
+    .lock_fork = [] { agent->fork_gate.lock(); },
+    .unlock_fork = [] { agent->fork_gate.unlock(); },
+    .set_annotating = SetAnnotating,
+    .set_session_active = [](bool active) { session_active.store(active); },
+    .labels =
+        [](abi::TextSink sink) {
+          const std::lock_guard lock(agent->labels_mutex);
+          for (const auto& [key, value] : agent->labels) {
+            sink(key.c_str());
+            sink(value.c_str());
+          }
+        },
+    .variable = [](const char* name) { return agent->process->variables.Get(name); },
+    .runtime_folder = [] { return agent->process->folder.c_str(); },
+    .key = [] { return agent->process->key.c_str(); },
+    .warn = [](const char* message) { RunErrand([&] { Warn(message); }); },
+};
+
+std::string OtherVersion(const char* library) {
+  return "the " + std::string(library) + " in " + agent->private_folder + " is not of version " + kVersion +
+         ", like the libfleetprof.so that this process loaded";
+}
+
+local::Parsed<abi::Serve> LoadService() {
+  const local::Parsed<const abi::EngineCalls*> engine = Engine();
+  if (!engine) return {.error = engine.error};
+  const Process& process = *agent->process;
+  const abi::ServiceSetup setup{.control = engine.value->control(),
+                                .runtime_folder = process.folder.c_str(),
+                                .key = process.key.c_str(),
+                                .listen = agent->settings.listen ? agent->settings.listen->text.c_str() : ""};
+  const std::lock_guard no_fork(agent->fork_gate);
+  const local::Parsed<void*> entry =
+      LoadPrivate(agent->private_folder, "libservice.so", "fleetprof_open_service", agent->service_copies++);
+  if (!entry) return {.error = entry.error};
+  const abi::Serve serve = reinterpret_cast<abi::OpenService*>(entry.value)(kVersion, &setup);
+  return {serve, serve != nullptr ? "" : OtherVersion("service")};
+}
+
+abi::Serve OpenService() {
+  const local::Parsed<abi::Serve> service = LoadService();
+  if (!service) kLoaderCalls.warn(("cannot answer a client: " + service.error + ". The program runs on.").c_str());
+  return service.value;
+}
+
+void OpenDoors(const Listeners::Complain& complain) {
+  Process& process = *agent->process;
+  process.folder = local::RuntimeFolder();
+  if (const std::string problem = local::PrepareRuntimeFolder(process.folder); !problem.empty()) {
+    complain("cannot register in " + process.folder + ": " + problem + ". Set FLEETPROF_RUNTIME_DIR to another folder.");
+    process.folder.clear();
+  }
+  // Processes that are killed, or that end by _exit, leave their files. Listing removes them.
+  if (process.pid % 64 == 0) local::ListAgents(process.folder);
+  process.doorman = new Doorman(Listeners(process.folder, process.key, agent->settings.listen), OpenService);
+  process.doorman->Start(complain);
+}
+
+// Children may have another working folder, and must write to the same run.
+void ExportAbsolute(const char* name) {
+  Variables& variables = agent->process->variables;
+  const char* const path = variables.Get(name);
+  std::array<char, PATH_MAX> here{};
+  if (path != nullptr && *path != '\0' && *path != '/' && getcwd(here.data(), here.size()) != nullptr) {
+    variables.Export(name, std::string(here.data()) + "/" + path);
+  }
+}
+
+void BeginWholeRun() {
+  Variables& variables = agent->process->variables;
+  const local::Parsed<const abi::EngineCalls*> engine = Engine();
+  if (!engine) return WarnOnce(variables, "FLEETPROF_OUTPUT is ignored: " + engine.error + ".");
+  std::string run;
+  engine.value->begin_whole_run(variables.Get("FLEETPROF_OUTPUT"),
+                                {[](void* name, const char* text) { *static_cast<std::string*>(name) = text; }, &run});
+  // Not in our own copy, which the engine's threads are reading by now.
+  Variables().Export("FLEETPROF_RUN", run);
+}
+
+void BeforeFork() {
+  const int error = errno;
+  if (agent->fork_gate.try_lock_for(kLongestForkWait)) agent->gate_held_by_fork.store(pthread_self());
+  agent->labels_mutex.lock();
+  errno = error;
+}
+
+void AfterForkInParent() {
+  agent->labels_mutex.unlock();
+  if (pthread_t self = pthread_self(); agent->gate_held_by_fork.compare_exchange_strong(self, 0)) agent->fork_gate.unlock();
+}
+
+void AfterForkInChild() {
+  const int error = errno;
+  agent->is_broken |= agent->gate_held_by_fork.exchange(0) != pthread_self();
+  new (&agent->fork_gate) std::timed_mutex;
+  new (&agent->labels_mutex) std::mutex;
+  SetAnnotating(false);
+  session_active.store(false);
+  if (agent->process->doorman != nullptr) agent->process->doorman->CloseInChild();
+  agent->process = new Process;
+  agent->is_serving &= agent->settings.follow_fork && !agent->is_broken;
+  // The parent has said what is wrong with the configuration. The engine must be ready before a client can reach it.
+  const abi::EngineCalls* const engine = agent->engine.load();
+  std::unique_lock no_service_yet(agent->fork_gate);
+  if (agent->is_serving) OpenDoors([](const std::string&) {});
+  if (engine != nullptr) engine->after_fork(agent->is_serving);
+  if (agent->is_serving) EndWithApplicationThreads();
+  errno = error;
+}
+
+bool IsLeftAlone() {
+  std::array<char, PATH_MAX> path{};
+  if (readlink("/proc/self/exe", path.data(), path.size() - 1) <= 0) return false;
+  const std::string_view program = path.data();
+  return std::ranges::find(kLeftAlone, program.substr(program.rfind('/') + 1)) != kLeftAlone.end();
+}
+
+void Start() {
+  // The allocator is set up by now, so its fork handlers are older than ours, and ours may allocate.
+  agent = new Agent;
+  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  // Whoever starts a setuid program must not choose where it listens or writes.
+  if (getauxval(AT_SECURE) != 0) {
+    agent->is_broken = true;
+    return;
+  }
+  Variables& variables = agent->process->variables;
+  ExportAbsolute("FLEETPROF_OUTPUT");
+  ExportAbsolute("FLEETPROF_RUNTIME_DIR");
+  agent->settings = local::ReadSettings([&](const char* name) { return variables.Get(name); });
+  agent->labels = agent->settings.labels;
+  for (const std::string& problem : agent->settings.problems) WarnOnce(variables, problem);
+  agent->is_serving = !IsLeftAlone();
+  if (!agent->is_serving) return;
+  const char* const preload = variables.Get("LD_PRELOAD");
+  // A program that loads the agent by itself wants a trace, even an empty one. Under LD_PRELOAD it may be any tool.
+  if (!agent->settings.output.empty() && agent->settings.output_pid == 0 && (preload == nullptr || std::strstr(preload, "libfleetprof") == nullptr)) {
+    variables.Export("FLEETPROF_OUTPUT_PID", std::to_string(getpid()));
+  }
+  if (syscall(SYS_gettid) == getpid()) EndWithApplicationThreads();
+  {
+    // Until the variables stop changing, the engine must not read them.
+    const std::lock_guard no_service_yet(agent->fork_gate);
+    OpenDoors([&](const std::string& message) { WarnOnce(variables, message); });
+  }
+  if (!agent->settings.output.empty()) BeginWholeRun();
+}
+
+}  // namespace
+
+void StartAgent() {
+  static constinit std::atomic<bool> started = false;
+  // Not a once: calls come from the constructor, or from earlier constructors on the same thread.
+  if (started.exchange(true)) return;
+  const int error = errno;
+  Start();
+  errno = error;
+}
+
+void FinishAgent() {
+  // A child of vfork or of a raw clone has run no fork handler, and owns none of this.
+  if (agent == nullptr || agent->process->pid != getpid()) return;
+  if (const abi::EngineCalls* const engine = agent->engine.load()) engine->finish_whole_run();
+  if (!agent->process->folder.empty()) local::Unregister(agent->process->folder, agent->process->key);
+}
+
+local::Parsed<const abi::EngineCalls*> Engine() {
+  if (agent->is_broken) return {.error = "the agent is off in a setuid program, and in a child that was forked while it loaded"};
+  const std::lock_guard no_fork(agent->fork_gate);
+  if (const abi::EngineCalls* const engine = agent->engine.load()) return {engine};
+  const local::Parsed<void*> entry = LoadPrivate(agent->private_folder, "libengine.so", "fleetprof_open_engine");
+  if (!entry) return {.error = entry.error};
+  const abi::EngineCalls* const engine = reinterpret_cast<abi::OpenEngine*>(entry.value)(kVersion, &kLoaderCalls);
+  if (engine == nullptr) return {.error = OtherVersion("engine")};
+  event_calls.store(&engine->events);
+  agent->engine.store(engine);
+  return {engine};
+}
+
+void SetLabel(const char* key, const char* value) {
+  if (key == nullptr || *key == '\0') return;
+  const std::string name(key, strnlen(key, kMaxLabelBytes));
+  const std::lock_guard lock(agent->labels_mutex);
+  if (value == nullptr) {
+    agent->labels.erase(name);
+  } else if (agent->labels.size() < kMaxLabels || agent->labels.contains(name)) {
+    agent->labels[name].assign(value, strnlen(value, kMaxLabelBytes));
+  } else {
+    agent->labels["fleetprof_labels_dropped"] = "true";
+  }
+}
+
+}  // namespace fleetprof::loader

@@ -1,0 +1,77 @@
+#include "agent/loader/threads.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "local/registry.h"
+
+namespace fleetprof::loader {
+namespace {
+
+struct Launch {
+  const char* name;
+  std::function<void()> body;
+};
+
+void* Run(void* argument) {
+  const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
+  prctl(PR_SET_NAME, launch->name);
+  launch->body();
+  return nullptr;
+}
+
+bool HasApplicationThreads() {
+  DIR* const listing = opendir("/proc/self/task");
+  if (listing == nullptr) return true;
+  bool found = false;
+  while (const dirent* entry = readdir(listing)) {
+    if (entry->d_name[0] == '.') continue;
+    // "TID (NAME) STATE ...". A thread that is gone by now may have started another.
+    const std::string stat = local::ReadSmallFile(std::string("/proc/self/task/") + entry->d_name + "/stat");
+    const size_t name_end = stat.rfind(") ");
+    found |= name_end == std::string::npos || (stat[name_end + 2] != 'Z' && stat.find(" (fleetprof-") == std::string::npos);
+  }
+  closedir(listing);
+  return found;
+}
+
+void OnMainThreadExit(void* /*unused*/) {
+  StartThread("fleetprof-last", [] {
+    while (HasApplicationThreads()) usleep(100'000);
+    std::exit(0);
+  });
+}
+
+}  // namespace
+
+bool StartThread(const char* name, std::function<void()> body) {
+  auto* const launch = new Launch{name, std::move(body)};
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, nullptr, Run, launch) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) {
+    pthread_detach(thread);
+  } else {
+    delete launch;
+  }
+  return started;
+}
+
+void EndWithApplicationThreads() {
+  static pthread_key_t key;
+  static const bool has_key = pthread_key_create(&key, OnMainThreadExit) == 0;
+  if (has_key) pthread_setspecific(key, &key);
+}
+
+}  // namespace fleetprof::loader

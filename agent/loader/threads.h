@@ -1,0 +1,18 @@
+// The agent's threads, which take none of the application's signals and do not keep its process alive.
+#ifndef FLEETPROF_AGENT_LOADER_THREADS_H_
+#define FLEETPROF_AGENT_LOADER_THREADS_H_
+
+#include <functional>
+
+namespace fleetprof::loader {
+
+// Starts a detached thread, with the caller's descriptors. Its name must begin with "fleetprof-".
+bool StartThread(const char* name, std::function<void()> body);
+
+// A process whose main thread calls pthread_exit ends with its last thread. This keeps that true, by ending it when
+// only the agent's threads are left. Call it on the main thread.
+void EndWithApplicationThreads();
+
+}  // namespace fleetprof::loader
+
+#endif  // FLEETPROF_AGENT_LOADER_THREADS_H_

@@ -1,0 +1,71 @@
+package(default_visibility = ["//tests:__subpackages__"])
+
+cc_library(
+    name = "calls",
+    srcs = ["neighbours.cc"],
+    hdrs = [
+        "neighbours.h",
+        "waiting.h",
+    ],
+    deps = [
+        "//agent/session:control",
+        "//local:registry",
+        "//trace:utf8",
+        "@deps//:grpc",
+    ],
+)
+
+cc_library(
+    name = "agent_service",
+    srcs = ["agent_service.cc"],
+    hdrs = ["agent_service.h"],
+    deps = [
+        ":calls",
+        "//local:version",
+        "//proto:agent_grpc",
+        "//trace:report_proto",
+        "@deps//:zstd",
+    ],
+)
+
+cc_library(
+    name = "xprof_service",
+    srcs = [
+        "xprof_service.cc",
+        "xprof_sessions.cc",
+        "xprof_sessions.h",
+    ],
+    hdrs = ["xprof_service.h"],
+    deps = [
+        ":calls",
+        "//proto:profiler_service_grpc",
+    ],
+)
+
+cc_library(
+    name = "server",
+    srcs = ["server.cc"],
+    hdrs = ["server.h"],
+    deps = [
+        ":agent_service",
+        ":xprof_service",
+        "@deps//:grpc_reflection",
+    ],
+)
+
+cc_binary(
+    name = "libservice.so",
+    srcs = ["entry.cc"],
+    linkopts = [
+        "-Wl,--version-script=$(location //agent/loader:exports.lds)",
+        "-Wl,-z,defs",
+    ],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":server",
+        "//agent/loader:abi",
+        "//agent/loader:exports.lds",
+        "//local:version",
+    ],
+)

@@ -1,0 +1,193 @@
+#include "service/agent_service.h"
+
+#include <zstd.h>
+
+#include <array>
+#include <chrono>
+
+#include "absl/crc/crc32c.h"
+
+#include "local/version.h"
+#include "proto/agent.grpc.pb.h"
+#include "service/waiting.h"
+#include "trace/report_proto.h"
+#include "trace/utf8.h"
+
+namespace fleetprof::service {
+namespace {
+
+using grpc::ServerContext;
+using Stub = v1::Agent::Stub;
+using ClockStream = grpc::ServerReaderWriter<v1::ReadClockResponse, v1::ReadClockRequest>;
+
+void ToProto(const agent::SessionInfo& session, v1::Session* message) {
+  constexpr std::array kStates = {v1::Session::STARTING, v1::Session::RECORDING, v1::Session::STOPPED};
+  message->set_id(trace::ToUtf8(session.id));
+  message->set_owner(trace::ToUtf8(session.owner));
+  message->set_state(kStates[static_cast<size_t>(session.state)]);
+  message->set_start_unix_ns(session.start_unix_ns);
+  message->set_deadline_unix_ns(session.deadline_unix_ns);
+}
+
+// Sends the pieces of one part.
+class PieceSender {
+ public:
+  PieceSender(const v1::CollectRequest& request, const agent::Export& bytes, grpc::ServerWriter<v1::CollectResponse>& stream)
+      : zstd_(request.compression() == v1::COMPRESSION_ZSTD ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx), stream_(stream) {
+    piece_.set_part_count(bytes.part_count());
+    piece_.set_part_bytes(bytes.part_bytes(request.part()));
+    piece_.set_offset(request.offset());
+  }
+
+  absl::Status Send(std::string_view data) {
+    piece_.set_crc32c(static_cast<uint32_t>(absl::ComputeCrc32c(data)));
+    const bool compressed = Compress(data);
+    piece_.set_compression(compressed ? v1::COMPRESSION_ZSTD : v1::COMPRESSION_NONE);
+    if (!compressed) piece_.mutable_data()->assign(data);
+    if (!stream_.Write(piece_)) return absl::CancelledError("the client has gone");
+    piece_.set_offset(piece_.offset() + data.size());
+    return absl::OkStatus();
+  }
+
+ private:
+  bool Compress(std::string_view data) {
+    if (zstd_ == nullptr || data.empty()) return false;
+    std::string& frame = *piece_.mutable_data();
+    frame.resize(ZSTD_compressBound(data.size()));
+    const size_t size = ZSTD_compressCCtx(zstd_.get(), frame.data(), frame.size(), data.data(), data.size(), 1);
+    if (ZSTD_isError(size) != 0) return false;
+    frame.resize(size);
+    return true;
+  }
+
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd_;
+  grpc::ServerWriter<v1::CollectResponse>& stream_;
+  v1::CollectResponse piece_;
+};
+
+class AgentService final : public v1::Agent::Service {
+ public:
+  AgentService(agent::Control& control, const Neighbours& neighbours) : control_(control), neighbours_(neighbours) {}
+
+  grpc::Status GetStatus(ServerContext* call, const v1::GetStatusRequest* request, v1::GetStatusResponse* response) override {
+    return Unary(*call, &Stub::GetStatus, *request, response, [&] {
+      const agent::AgentStatus status = control_.Status();
+      trace::ToProto(status.identity, response->mutable_identity());
+      response->set_version(kVersion);
+      response->set_key(neighbours_.own_key());
+      for (const agent::SourceStatus& source : status.sources) {
+        v1::SourceStatus* const message = response->add_sources();
+        message->set_name(source.name);
+        message->set_available(source.available);
+        message->set_detail(trace::ToUtf8(source.detail));
+        message->set_is_default(source.is_default);
+      }
+      if (status.session) ToProto(*status.session, response->mutable_session());
+      for (const local::Registration& neighbour : neighbours_.List()) {
+        v1::Neighbour* const message = response->add_neighbours();
+        message->set_key(trace::ToUtf8(neighbour.key));
+        message->set_pid(neighbour.pid);
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Start(ServerContext* call, const v1::StartRequest* request, v1::StartResponse* response) override {
+    return Unary(*call, &Stub::Start, *request, response, [&] {
+      const absl::StatusOr<agent::SessionInfo> session =
+          control_.Start({.id = request->session_id(),
+                          .owner = request->owner(),
+                          .sources = {request->sources().begin(), request->sources().end()},
+                          .buffer_bytes = request->buffer_bytes(),
+                          .duration_ns = request->duration_ns(),
+                          .start_unix_ns = request->start_unix_ns(),
+                          .steps = request->steps(),
+                          .step_scope = request->step_scope(),
+                          .record_shapes = request->record_shapes(),
+                          .force = request->force()});
+      if (session.ok()) ToProto(*session, response->mutable_session());
+      return session.status();
+    });
+  }
+
+  grpc::Status Stop(ServerContext* call, const v1::StopRequest* request, v1::StopResponse* response) override {
+    return Unary(*call, &Stub::Stop, *request, response, [&] {
+      const absl::StatusOr<std::string> id = WaitForStop(control_, *call, request->session_id(), request->wait_ns());
+      if (!id.ok()) return id.status();
+      const absl::StatusOr<trace::CaptureReport> report = control_.Stop(*id);
+      if (report.ok()) trace::ToProto(*report, response->mutable_report());
+      return report.status();
+    });
+  }
+
+  grpc::Status Release(ServerContext* call, const v1::ReleaseRequest* request, v1::ReleaseResponse* response) override {
+    return Unary(*call, &Stub::Release, *request, response, [&] { return control_.Release(request->session_id()); });
+  }
+
+  grpc::Status Collect(ServerContext* call, const v1::CollectRequest* request, grpc::ServerWriter<v1::CollectResponse>* stream) override {
+    const auto relay = [&](Stub& stub, grpc::ClientContext& context) {
+      const auto reader = stub.Collect(&context, *request);
+      for (v1::CollectResponse piece; reader->Read(&piece);) {
+        if (!stream->Write(piece)) context.TryCancel();
+      }
+      return reader->Finish();
+    };
+    return Route(*call, relay, [&] { return SendPart(*request, *stream); });
+  }
+
+  grpc::Status ReadClock(ServerContext* call, ClockStream* stream) override {
+    v1::ReadClockRequest ping;
+    v1::ReadClockResponse pong;
+    const auto relay = [&](Stub& stub, grpc::ClientContext& context) {
+      const auto onward = stub.ReadClock(&context);
+      while (stream->Read(&ping) && onward->Write(ping) && onward->Read(&pong) && stream->Write(pong)) {
+      }
+      onward->WritesDone();
+      return onward->Finish();
+    };
+    return Route(*call, relay, [&] {
+      while (stream->Read(&ping)) {
+        pong.set_unix_ns(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+        if (!stream->Write(pong)) break;
+      }
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  template <typename Relay, typename Answer>
+  grpc::Status Route(const ServerContext& call, Relay relay, Answer answer) const {
+    const absl::StatusOr<std::optional<local::Registration>> addressee = neighbours_.Addressee(call);
+    if (!addressee.ok()) return ToGrpc(addressee.status());
+    if (!addressee->has_value()) return ToGrpc(answer());
+    const Hop hop(**addressee, call);
+    Stub stub(hop.channel);
+    return relay(stub, *hop.context);
+  }
+
+  template <typename Method, typename Request, typename Response, typename Answer>
+  grpc::Status Unary(const ServerContext& call, Method method, const Request& request, Response* response, Answer answer) const {
+    return Route(call, [&](Stub& stub, grpc::ClientContext& context) { return (stub.*method)(&context, request, response); }, answer);
+  }
+
+  absl::Status SendPart(const v1::CollectRequest& request, grpc::ServerWriter<v1::CollectResponse>& stream) {
+    const v1::TimeBase& base = request.time_base();
+    const absl::StatusOr<std::shared_ptr<const agent::Export>> bytes = control_.Collect(
+        request.session_id(), {base.epoch_unix_ns(), base.offset_ns(), base.drift_ppb(), request.max_part_bytes()});
+    if (!bytes.ok()) return bytes.status();
+    PieceSender sender(request, **bytes, stream);
+    absl::Status status = (*bytes)->Write(request.part(), request.offset(), [&](std::string_view data) { return sender.Send(data); });
+    return status.ok() && request.offset() == (*bytes)->part_bytes(request.part()) ? sender.Send("") : status;
+  }
+
+  agent::Control& control_;
+  const Neighbours& neighbours_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeAgentService(agent::Control& control, const Neighbours& neighbours) {
+  return std::make_unique<AgentService>(control, neighbours);
+}
+
+}  // namespace fleetprof::service

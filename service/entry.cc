@@ -1,0 +1,18 @@
+// libservice.so's entry point.
+
+#include <string_view>
+
+#include "absl/log/globals.h"
+#include "agent/loader/abi.h"
+#include "local/version.h"
+#include "service/server.h"
+
+fleetprof::abi::Serve fleetprof_open_service(const char* version, const fleetprof::abi::ServiceSetup* setup) {
+  if (std::string_view(version) != fleetprof::kVersion) return nullptr;
+  // gRPC logs whatever a stray connection does, and stderr is the application's.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  // Never shut down, since that could hold up the application's exit.
+  static auto* const server = new fleetprof::service::Server(*static_cast<fleetprof::agent::Control*>(setup->control),
+                                                             {setup->runtime_folder, setup->key, setup->listen});
+  return [](int fd) { server->Serve(fd); };
+}

@@ -1,0 +1,168 @@
+#include "service/xprof_sessions.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "service/waiting.h"
+#include "trace/utf8.h"
+
+namespace fleetprof::service {
+namespace {
+
+constexpr int64_t kMillisecond = 1'000'000;
+constexpr int64_t kForever = std::numeric_limits<int64_t>::max();
+
+// The reply is one message, which exists twice while gRPC sends it, and a file is up to half as large again as its
+// chunks. So the chunks get a quarter of the budget.
+constexpr uint32_t kReplyShare = 4;
+
+// XProf never comes back for a trace, and one that is kept blocks its next capture. This leaves time to collect it.
+constexpr int64_t kKeepAbandonedNs = 60'000 * kMillisecond;
+
+int64_t Nanoseconds(uint64_t ms) { return static_cast<int64_t>(std::min<uint64_t>(ms, kForever / kMillisecond)) * kMillisecond; }
+
+std::string IdSuffix(std::string_view name) { return absl::StrCat("/", name.substr(0, 128)); }
+
+bool IsWanted(const SourceName& source, bool is_default, const tensorflow::ProfileOptions& levels) {
+  if (source.name == "python") return is_default || levels.python_tracer_level() > 0;
+  if (!is_default) return false;
+  if (source.name == "annotations") return levels.host_tracer_level() >= 1;
+  return source.alias == "cpu" ? levels.host_tracer_level() >= 2 : levels.device_tracer_level() > 0;
+}
+
+}  // namespace
+
+agent::SessionOptions XprofSessions::NewOptions(const XprofCall& call, std::string_view name) {
+  // XProf's own id is the time of day, and so is not unique.
+  return {.id = absl::StrCat("xprof-", ++sessions_, IdSuffix(name)),
+          .owner = absl::StrCat("XProf (", call.context.peer().substr(0, 128), ")"),
+          .default_buffer_divisor = kReplyShare * call.processes};
+}
+
+absl::StatusOr<std::vector<std::string>> XprofSessions::SourcesFor(const tensorflow::ProfileOptions& levels) {
+  std::vector<std::string> names;
+  if (levels.version() == 0) return names;
+  const std::vector<agent::SourceStatus> sources = control_.Status().sources;
+  bool all_as_default = true;
+  for (size_t index = 0; index < sources.size(); ++index) {
+    const agent::SourceStatus& source = sources[index];
+    const bool wanted = IsWanted(kSourceNames[index], source.is_default, levels);
+    all_as_default &= wanted == source.is_default;
+    if (wanted && (source.available || !source.is_default)) names.push_back(source.name);
+  }
+  if (all_as_default) return std::vector<std::string>();
+  if (names.empty()) return absl::InvalidArgumentError("the tracer levels turn off every source that this process has");
+  return names;
+}
+
+absl::StatusOr<trace::CaptureReport> XprofSessions::Record(const XprofCall& call, const agent::SessionOptions& options) {
+  if (const absl::StatusOr<agent::SessionInfo> session = control_.Start(options); !session.ok()) return session.status();
+  const absl::Status waited = WaitForStop(control_, call.context, options.id, kForever).status();
+  absl::StatusOr<trace::CaptureReport> report = control_.Stop(options.id);
+  return waited.ok() ? std::move(report) : waited;
+}
+
+absl::Status XprofSessions::Deliver(const trace::CaptureReport& report, int64_t epoch_unix_ns, tensorflow::ProfileResponse& response) {
+  const absl::StatusOr<std::shared_ptr<const agent::Export>> bytes = control_.Collect(report.session_id, {epoch_unix_ns});
+  if (!bytes.ok()) return bytes.status();
+  if ((*bytes)->part_count() > 1) {
+    return absl::ResourceExhaustedError("the trace is too large for one message. Fetch it now with `fleetprof collect`");
+  }
+  std::string& xspace = *response.mutable_xspace();
+  xspace.reserve((*bytes)->part_bytes(0));
+  const absl::Status written = (*bytes)->Write(0, 0, [&](std::string_view piece) {
+    xspace.append(piece);
+    return absl::OkStatus();
+  });
+  response.set_empty_trace(report.delivered() == 0);
+  return written.ok() ? control_.Release(report.session_id) : written;
+}
+
+absl::Status XprofSessions::Profile(const XprofCall& call, const tensorflow::ProfileRequest& request, tensorflow::ProfileResponse& response) {
+  const tensorflow::ProfileOptions& given = request.opts();
+  absl::StatusOr<std::vector<std::string>> sources = SourcesFor(given);
+  if (!sources.ok()) return sources.status();
+  agent::SessionOptions options = NewOptions(call, request.session_id());
+  options.sources = *std::move(sources);
+  options.duration_ns = Nanoseconds(given.duration_ms() != 0 ? given.duration_ms() : request.duration_ms());
+  options.start_unix_ns = static_cast<int64_t>(std::min<uint64_t>(given.start_timestamp_ns(), kForever));
+  options.keep_ns = kKeepAbandonedNs;
+  const absl::StatusOr<trace::CaptureReport> report = Record(call, options);
+  if (!report.ok()) return report.status();
+  // Traces that count from the agreed start line up in the viewer. One that is long past is another clock's.
+  const int64_t late_ns = report->start_unix_ns - options.start_unix_ns;
+  return Deliver(*report, late_ns >= 0 && late_ns < 2000 * kMillisecond ? options.start_unix_ns : 0, response);
+}
+
+absl::Status XprofSessions::Terminate(const XprofCall& /*call*/, const tensorflow::TerminateRequest& request,
+                                      tensorflow::TerminateResponse& /*response*/) {
+  const std::optional<agent::SessionInfo> session = control_.Status().session;
+  if (session && session->id.starts_with("xprof-") && session->id.ends_with(IdSuffix(request.session_id()))) {
+    control_.Stop(session->id).IgnoreError();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::MonitorRequest& request, tensorflow::MonitorResponse& response) {
+  agent::SessionOptions options = NewOptions(call, "monitor");
+  options.duration_ns = Nanoseconds(request.duration_ms() != 0 ? request.duration_ms() : 1000);
+  options.default_buffer_divisor = 1;
+  const absl::StatusOr<trace::CaptureReport> report = Record(call, options);
+  control_.Release(options.id).IgnoreError();
+  if (!report.ok()) return report.status();
+
+  std::string text = request.timestamp() ? absl::FormatTime("%FT%TZ ", absl::Now(), absl::UTCTimeZone()) : "";
+  absl::StrAppend(&text, report->identity.command, " (pid ", report->identity.pid, "): ", report->delivered(), " events, ");
+  if (const trace::StepReport& steps = report->steps; steps.count > 0) {
+    tensorflow::ProfilerServiceMonitorResult& result = *response.mutable_monitor_result();
+    result.set_response_type(tensorflow::ProfilerServiceMonitorResult::UTIL_IDLE_STEP);
+    result.set_step_time_ms_avg(static_cast<double>(steps.mean_ns) / kMillisecond);
+    result.set_step_time_ms_min(static_cast<double>(steps.min_ns) / kMillisecond);
+    result.set_step_time_ms_max(static_cast<double>(steps.max_ns) / kMillisecond);
+    absl::StrAppendFormat(&text, "%d steps (%s). Step time: %.3f ms (avg), %.3f ms (min), %.3f ms (max)\n", steps.count,
+                          steps.origin, result.step_time_ms_avg(), result.step_time_ms_min(), result.step_time_ms_max());
+  } else {
+    text += "no steps\n";
+  }
+  for (const std::string& warning : report->warnings) absl::StrAppend(&text, "  ", warning, "\n");
+  response.set_data(trace::ToUtf8(text));
+  return absl::OkStatus();
+}
+
+absl::Status XprofSessions::StartContinuous(const XprofCall& call, const tensorflow::ProfileRequest& request,
+                                            tensorflow::ContinuousProfilingResponse& /*response*/) {
+  agent::SessionOptions options = NewOptions(call, "continuous");
+  // XProf sends levels here that are meant for a TPU, with the host's at 0.
+  if (request.opts().host_tracer_level() > 0) options.sources = SourcesFor(request.opts()).value_or(options.sources);
+  const std::lock_guard lock(continuous_mutex_);
+  const absl::Status status = control_.Start(options).status();
+  if (status.ok()) continuous_ = std::move(options);
+  return status;
+}
+
+absl::Status XprofSessions::Snapshot(const XprofCall& call, const tensorflow::GetSnapshotRequest& /*request*/,
+                                     tensorflow::ProfileResponse& response) {
+  const std::lock_guard lock(continuous_mutex_);
+  if (!continuous_) return absl::NotFoundError("continuous profiling is not running");
+  const absl::StatusOr<trace::CaptureReport> report = control_.Stop(continuous_->id);
+  if (!report.ok()) return report.status();
+  if (absl::Status status = Deliver(*report, 0, response); !status.ok()) return status;
+  // If another client has slipped in, the next snapshot finds no session and says so.
+  continuous_->id = NewOptions(call, "continuous").id;
+  control_.Start(*continuous_).IgnoreError();
+  return absl::OkStatus();
+}
+
+absl::Status XprofSessions::StopContinuous(const XprofCall& /*call*/, const tensorflow::StopContinuousProfilingRequest& /*request*/,
+                                           tensorflow::StopContinuousProfilingResponse& /*response*/) {
+  const std::lock_guard lock(continuous_mutex_);
+  if (!continuous_) return absl::NotFoundError("continuous profiling is not running");
+  const std::string id = std::exchange(continuous_, std::nullopt)->id;
+  control_.Stop(id).IgnoreError();
+  return control_.Release(id);
+}
+
+}  // namespace fleetprof::service
