@@ -40,3 +40,27 @@ cc_library(
     name = "per_thread",
     hdrs = ["per_thread.h"],
 )
+
+[cc_binary(
+    name = "libsample_%s.so" % style,
+    testonly = True,
+    srcs = ["loaded_library_sample.c"],
+    linkopts = ["-Wl,--hash-style=" + style],
+    linkshared = True,
+    local_defines = ["SAMPLE_NAME=sample_" + style],
+) for style in ("gnu", "sysv")]
+
+cc_test(
+    name = "loaded_library_test",
+    size = "small",
+    srcs = ["loaded_library_test.cc"],
+    data = [
+        ":libsample_gnu.so",
+        ":libsample_sysv.so",
+    ],
+    linkopts = ["-Wl,--export-dynamic-symbol=fleetprof_test_in_program"],
+    deps = [
+        ":loaded_library",
+        "@deps//:gtest_main",
+    ],
+)

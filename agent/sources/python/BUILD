@@ -18,3 +18,13 @@ cc_library(
         "@deps//:absl",
     ],
 )
+
+cc_test(
+    name = "python_test",
+    size = "small",
+    srcs = ["python_test.cc"],
+    deps = [
+        ":python",
+        "@deps//:gtest_main",
+    ],
+)

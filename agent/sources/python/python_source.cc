@@ -1,5 +1,6 @@
 #include "agent/sources/python/python_source.h"
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -18,18 +19,30 @@ class PythonSource final : public Source, private cpython::CallListener {
       : recorder_(recorder), monitor_(std::move(monitor)) {}
 
   Availability Probe() override { return monitor_->Probe(); }
+
   absl::Status Attach(const SourceOptions& /*options*/) override {
-    return monitor_->Listen(CallMonitor::kEveryCall, *this);
+    absl::Status status = monitor_->Listen(CallMonitor::kEveryCall, *this);
+    if (absl::IsUnavailable(status)) had_to_wait_ = true;
+    if (status.ok() && had_to_wait_) began_late_ = true;
+    return status;
   }
-  void Detach() override { monitor_->StopListening(CallMonitor::kEveryCall); }
-  void AfterFork() override { monitor_->AfterFork(); }
+
+  void Detach() override {
+    monitor_->StopListening(CallMonitor::kEveryCall);
+    had_to_wait_ = false;
+    began_late_ = false;
+  }
 
   std::vector<std::string> Notes() override {
-    if (!monitor_->SkippedThreads()) return {};
-    return {
-        "Calls are missing on threads that ran another Python profiler. Before Python 3.12 a thread can have only "
-        "one."};
+    std::vector<std::string> notes;
+    if (began_late_) notes.emplace_back("The first calls are missing, because Python was starting or kept its GIL.");
+    if (monitor_->SkippedThreads()) {
+      notes.emplace_back("Calls are missing on threads that ran another profiler. Python before 3.12 allows only one.");
+    }
+    return notes;
   }
+
+  void AfterFork() override { monitor_->AfterFork(); }
 
  private:
   struct Thread {
@@ -70,6 +83,8 @@ class PythonSource final : public Source, private cpython::CallListener {
   Recorder& recorder_;
   const std::shared_ptr<CallMonitor> monitor_;
   PerThread<Thread> threads_;
+  bool had_to_wait_ = false;
+  std::atomic<bool> began_late_ = false;
 
   // Guarded by the GIL.
   const cpython::Api* python_ = nullptr;

@@ -30,3 +30,16 @@ cc_library(
         "@deps//:absl",
     ],
 )
+
+# What needs a PyTorch is in tests/e2e/test_torch*.py.
+cc_test(
+    name = "step_tracker_test",
+    size = "small",
+    srcs = ["step_tracker_test.cc"],
+    deps = [
+        ":torch",
+        "//agent/recorder:test_recorder",
+        "//trace:xplane_names",
+        "@deps//:gtest_main",
+    ],
+)
