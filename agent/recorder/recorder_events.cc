@@ -181,7 +181,8 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
         paid &= ~(1U << std::countr_zero(rest));
       }
     }
-    if (paid == 0 || (id = pool_.TryAcquire(paid | ChunkPool::kWriter)) == 0) return false;
+    if (paid != 0) id = pool_.TryAcquire(paid | ChunkPool::kWriter);
+    if (id == 0) return false;
     int idle = 0;
     if (pool_.ready() <= headroom_.load(std::memory_order_relaxed) / 2 && demand_.compare_exchange_strong(idle, 1)) {
       syscall(SYS_futex, &demand_, FUTEX_WAKE_PRIVATE, 1);
