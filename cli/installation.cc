@@ -33,7 +33,7 @@ fs::path OwnPath() {
 absl::StatusOr<fs::path> LinkInRuntimeFolder(const fs::path& installation) {
   std::error_code error;
   const fs::path folder = fs::absolute(local::RuntimeFolder(), error);
-  const fs::path link = folder / absl::StrCat("installation-", absl::Hex(std::hash<std::string>()(installation)));
+  fs::path link = folder / absl::StrCat("installation-", absl::Hex(std::hash<std::string>()(installation)));
   std::string problem = FitsPreload(link) ? local::PrepareRuntimeFolder(folder) : "its path is no better";
   if (problem.empty()) {
     fs::create_directory_symlink(installation, link, error);

@@ -51,7 +51,7 @@ std::string CollectLine(std::string_view target, const ClientRequest& request) {
 }
 
 std::string ErrorText(const Result& result, const ClientRequest& request) {
-  const std::string cause = Sentence(result.error.message());
+  std::string cause = Sentence(result.error.message());
   const std::string target = ShellWord(result.process.endpoint);
   if (result.collectable && result.report) {
     return absl::StrCat(cause, " The agent keeps the trace: once that is mended, run `", CollectLine(target, request),

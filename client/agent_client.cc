@@ -20,6 +20,8 @@
 namespace fleetprof::client {
 namespace {
 
+constexpr absl::Duration kPatienceAfterReset = absl::Seconds(2);
+
 void Address(grpc::ClientContext& context, const std::string& relay_key) {
   if (!relay_key.empty()) context.AddMetadata("fleetprof-process", relay_key);
 }
@@ -51,7 +53,7 @@ absl::Status CallPatiently(const Channel& channel, const std::string& relay_key,
     channel.SetDeadline(context, std::max(expected_end - began, absl::ZeroDuration()));
     const grpc::Status status = call(stub, context);
     if (status.ok()) return absl::OkStatus();
-    const absl::Status explained = channel.Explain(status);
+    absl::Status explained = channel.Explain(status);
     if (absl::Now() - began > Retry::kLongestPatience && absl::Now() < expected_end) retry.NoteProgress();
     if (!absl::IsUnavailable(explained) || !retry.Pause()) return explained;
   }
@@ -110,12 +112,20 @@ class CollectStream {
 }  // namespace
 
 absl::StatusOr<AgentStatus> AgentClient::GetStatus() const {
-  grpc::ClientContext context;
-  Address(context, relay_key_);
-  channel_.SetDeadline(context);
   v1::GetStatusResponse response;
-  const grpc::Status called = v1::Agent::Stub(channel_.grpc()).GetStatus(&context, {}, &response);
-  if (!called.ok()) return channel_.Explain(called);
+  absl::Status called;
+  // An agent whose host has closed its descriptors resets the first connection, and then listens anew. Nothing else
+  // is worth a wait here, least of all an address where nobody listens.
+  Retry retry(std::min(channel_.timeout(), kPatienceAfterReset));
+  bool was_reset = false;
+  do {
+    grpc::ClientContext context;
+    Address(context, relay_key_);
+    channel_.SetDeadline(context);
+    called = channel_.Explain(v1::Agent::Stub(channel_.grpc()).GetStatus(&context, {}, &response));
+    was_reset |= IsConnectionBroken(called);
+  } while (was_reset && absl::IsUnavailable(called) && retry.Pause());
+  if (!called.ok()) return called;
 
   AgentStatus status{
       .identity = trace::FromProto(response.identity()), .version = response.version(), .key = response.key()};
@@ -142,7 +152,7 @@ absl::StatusOr<SessionInfo> AgentClient::Start(const std::string& session_id, co
   request.set_record_shapes(options.record_shapes);
   request.set_force(options.force);
   v1::StartResponse response;
-  const absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
+  absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
     return stub.Start(&context, request, &response);
   });
   if (!status.ok()) return status;
@@ -163,12 +173,12 @@ absl::StatusOr<trace::CaptureReport> AgentClient::Stop(const std::string& sessio
       const std::stop_callback cancel(finish_now, [&] { context.TryCancel(); });
       return stub.Stop(&context, request, &response);
     };
-    const absl::Status status = CallPatiently(channel_, relay_key_, await_end, end);
+    absl::Status status = CallPatiently(channel_, relay_key_, await_end, end);
     if (status.ok()) return trace::FromProto(response.report());
     if (!absl::IsCancelled(status)) return status;
   }
   request.clear_wait_ns();
-  const absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
+  absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
     return stub.Stop(&context, request, &response);
   });
   if (!status.ok()) return status;

@@ -7,8 +7,8 @@
 //   writer.Commit(...);
 //   agent.Release(session->id);
 //
-// client/capture.h does all this, for any number of processes. Every call has the channel's timeout. Start, Stop and
-// Release are repeated for a while if the connection breaks. Thread-safe, and cheap to copy.
+// client/capture.h does all this, for any number of processes. Every call has the channel's timeout. All but
+// Collect are repeated for a while if the connection breaks. Thread-safe, and cheap to copy.
 #ifndef FLEETPROF_CLIENT_AGENT_CLIENT_H_
 #define FLEETPROF_CLIENT_AGENT_CLIENT_H_
 

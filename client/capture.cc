@@ -94,8 +94,8 @@ void FailAfterStart(Result& result, const absl::Status& error) {
 
 void Start(Result& result, const SessionOptions& options) {
   absl::StatusOr<SessionInfo> session = result.process.agent->Start(NewSessionId(), options);
-  if (session.ok()) result.session = *std::move(session);
   result.error = session.status();
+  if (session.ok()) result.session = *std::move(session);
 }
 
 void Stop(Result& result, absl::Duration wait = absl::ZeroDuration(), const std::stop_token& finish_now = {}) {
@@ -110,8 +110,9 @@ absl::Status Commit(Result& result, trace::TraceWriter& writer, trace::Outcome o
                                                               .outcome = outcome,
                                                               .error = std::string(result.error.message()),
                                                               .report = result.report});
-  if (record.ok()) result.record = *std::move(record);
-  return record.status();
+  if (!record.ok()) return record.status();
+  result.record = *std::move(record);
+  return absl::OkStatus();
 }
 
 std::string FileName(const Result& result) {
@@ -144,17 +145,15 @@ void RecordXprofServer(Result& result, const CaptureOptions& options, const trac
   }
 }
 
-void WarnOfShortWindow(Result& result, const CaptureOptions& options) {
+// The report says how many steps are missing. Only the client knows what to do about it.
+void AdviseOnSteps(Result& result, const CaptureOptions& options) {
   const trace::CaptureReport& report = *result.report;
-  const uint32_t wanted = options.session.steps;
-  if (report.stop_reason == "time_limit") {
-    result.warnings.emplace_back("The agent's time limit ended the recording. FLEETPROF_TIME_LIMIT sets it.");
-  }
-  if (report.steps.count >= wanted || options.finish_now.stop_requested()) return;
-  std::string_view advice = "To wait longer, raise --timeout.";
-  if (report.stop_reason == "request") advice = "To wait for them, capture this process alone.";
+  if (report.steps.count >= options.session.steps || options.finish_now.stop_requested()) return;
+  std::string_view advice = "To wait longer for steps, raise --timeout.";
+  if (report.stop_reason == "time_limit") advice = "To wait longer for steps, raise the program's --time-limit.";
+  if (report.stop_reason == "request") advice = "To wait for its steps, capture this process alone.";
   if (report.steps.count == 0) advice = "Mark steps in the program, name one with --step-scope, or use --duration.";
-  result.warnings.push_back(absl::StrCat("Only ", report.steps.count, " of ", wanted, " steps were seen. ", advice));
+  result.warnings.emplace_back(advice);
 }
 
 // Lets the agents' sessions run to their ends, and meanwhile records XProf's servers.
@@ -169,7 +168,7 @@ void AwaitEnds(std::vector<Result>& results, const CaptureOptions& options, cons
     Stop(result, std::max(end - absl::Now(), absl::Nanoseconds(1)), finish.token());
     if (!result.report) return;
     if (result.report->stop_reason == "steps") finish.NoteStepsComplete();
-    WarnOfShortWindow(result, options);
+    AdviseOnSteps(result, options);
   });
 }
 

@@ -221,7 +221,7 @@ TEST_F(CaptureTest, AProcessWithoutStepsDoesNotHoldUpItsNeighbours) {
   options_.session.steps = 5;
   FakeAgent agent({{.pid = 1, .ends_by_itself = false}, {.pid = 2}});
   const std::vector<Result> results = CaptureAll({FakeServer(agent).address()});
-  EXPECT_THAT(results.at(0).warnings, ElementsAre(HasSubstr("Only 0 of 5 steps")));
+  EXPECT_THAT(results.at(0).warnings, ElementsAre(HasSubstr("Mark steps")));
   EXPECT_THAT(results.at(1).warnings, IsEmpty());
   EXPECT_EQ(Saved(results[1]), "0123456789");
 }

@@ -31,6 +31,13 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
   return grpc::CreateCustomChannel(endpoint.uri, grpc::InsecureChannelCredentials(), arguments);
 }
 
+bool TellsOfABreak(std::string_view message) {
+  for (const std::string_view sign : {"Socket closed", "Connection reset", "Broken pipe", "Stream removed"}) {
+    if (absl::StrContains(message, sign)) return true;
+  }
+  return false;
+}
+
 std::string ExplainUnavailable(const std::string& message) {
   if (absl::StartsWith(message, "failed to connect")) {
     if (absl::StrContains(message, "Connection refused") || absl::StrContains(message, "No such file")) {
@@ -44,10 +51,7 @@ std::string ExplainUnavailable(const std::string& message) {
   if (absl::StartsWith(message, "errors resolving") || absl::StartsWith(message, "DNS resolution failed")) {
     return "cannot look up the host's name. Check its spelling.";
   }
-  for (const std::string_view sign : {"Socket closed", "Connection reset", "Broken pipe", "Stream removed"}) {
-    if (absl::StrContains(message, sign)) return absl::StrCat("the connection broke (", message, ").");
-  }
-  return message;
+  return TellsOfABreak(message) ? absl::StrCat("the connection broke (", message, ").") : message;
 }
 
 }  // namespace
@@ -71,6 +75,10 @@ absl::Status Channel::Explain(const grpc::Status& status) const {
 
 bool IsNobodyThere(const absl::Status& status) {
   return absl::IsUnavailable(status) && status.message().ends_with(kNobodyThere);
+}
+
+bool IsConnectionBroken(const absl::Status& status) {
+  return absl::IsUnavailable(status) && TellsOfABreak(status.message());
 }
 
 }  // namespace fleetprof::client

@@ -45,6 +45,9 @@ class Channel {
 // Whether a call failed because nothing listens at the endpoint, rather than because the way there is broken.
 bool IsNobodyThere(const absl::Status& status);
 
+// Whether a call failed because a connection was made, and the other end then closed it.
+bool IsConnectionBroken(const absl::Status& status);
+
 }  // namespace fleetprof::client
 
 #endif  // FLEETPROF_CLIENT_CHANNEL_H_

@@ -32,6 +32,7 @@ void AskStatus(Process& process) {
 void AskNeighbours(Site& site) {
   Process& owner = site.processes.front();
   std::vector<Process> neighbours;
+  neighbours.reserve(owner.status.neighbours.size());
   for (const Neighbour& neighbour : owner.status.neighbours) {
     neighbours.push_back({.target = owner.target,
                           .endpoint = owner.endpoint,
