@@ -41,6 +41,7 @@ class Host(subprocess.Popen):
         with stderr_path.open("w") as stderr:
             pipe = subprocess.PIPE
             super().__init__(command, stdin=pipe, stdout=pipe, stderr=stderr, text=True, process_group=0, **options)
+        del self.errors  # Popen's attribute would hide the method.
 
     def errors(self):
         return self.stderr_path.read_text(errors="replace")
