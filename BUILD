@@ -8,11 +8,14 @@ bundle(
         "//python:package": "python/fleetprof/",
     },
     libraries = {
+        "//agent/engine:libengine.so": "libengine.so",
+        "//service:libservice.so": "libservice.so",
     },
     programs = {
         "//cli:fleetprof": "bin/fleetprof",
     },
     standalone = {
+        "//agent/loader:libfleetprof.so": "lib/libfleetprof.so",
         "//python:_native.abi3.so": "python/fleetprof/",
     },
     visibility = ["//tests:__subpackages__"],

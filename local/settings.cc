@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -51,6 +50,9 @@ std::optional<long double> TakeNumber(std::string_view& text) {
 }
 
 constexpr long double kLargest = 9e18L;
+
+// For values from 0 to kLargest. The loader does not link the maths library.
+int64_t Round(long double value) { return static_cast<int64_t>((static_cast<uint64_t>(value * 2) + 1) / 2); }
 
 Parsed<int64_t> ParseWhole(std::string_view text) {
   text = Trim(text);
@@ -97,7 +99,7 @@ Parsed<uint64_t> ParseSize(std::string_view text) {
     for (size_t i = 0; i <= power; ++i) *value *= rest == "b" ? 1000 : 1024;
   }
   if (!(*value <= kLargest)) return {.error = "too large"};
-  return {static_cast<uint64_t>(std::llround(*value))};
+  return {static_cast<uint64_t>(Round(*value))};
 }
 
 Parsed<int64_t> ParseDuration(std::string_view text) {
@@ -116,7 +118,7 @@ Parsed<int64_t> ParseDuration(std::string_view text) {
     total += *value * unit->second;
   }
   if (!(total <= kLargest)) return {.error = "too long"};
-  return {std::llround(total)};
+  return {Round(total)};
 }
 
 Parsed<bool> ParseSwitch(std::string_view text) {

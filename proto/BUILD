@@ -1,6 +1,7 @@
 load(":rules.bzl", "cc_proto")
 
 package(default_visibility = [
+    "//agent/export:__pkg__",
     "//benchmarks:__subpackages__",
     "//client:__subpackages__",
     "//service:__subpackages__",

@@ -69,3 +69,14 @@ cc_binary(
         "//local:version",
     ],
 )
+
+cc_test(
+    name = "server_test",
+    size = "medium",
+    srcs = ["server_test.cc"],
+    deps = [
+        ":server",
+        "//agent/session:test_host",
+        "@deps//:gtest_main",
+    ],
+)

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "agent/session/control.h"
-#include "grpc/passive_listener.h"
+#include "grpcpp/passive_listener.h"
 #include "grpcpp/server.h"
 #include "service/neighbours.h"
 

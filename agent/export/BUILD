@@ -51,3 +51,14 @@ cc_library(
         "//trace:xplane_names",
     ],
 )
+
+cc_test(
+    name = "xspace_export_test",
+    size = "medium",
+    srcs = ["xspace_export_test.cc"],
+    deps = [
+        ":xspace_export",
+        "//proto:xplane",
+        "@deps//:gtest_main",
+    ],
+)

@@ -93,3 +93,27 @@ cc_library(
         ":save",
     ],
 )
+
+cc_library(
+    name = "test_host",
+    testonly = True,
+    hdrs = ["test_host.h"],
+    visibility = [
+        "//agent:__subpackages__",
+        "//service:__pkg__",
+    ],
+    deps = [":controller"],
+)
+
+cc_test(
+    name = "session_test",
+    size = "medium",
+    srcs = [
+        "controller_test.cc",
+        "limits_test.cc",
+    ],
+    deps = [
+        ":test_host",
+        "@deps//:gtest_main",
+    ],
+)

@@ -1,0 +1,251 @@
+#include "agent/session/controller.h"
+
+#include "agent/session/test_host.h"
+#include "gtest/gtest.h"
+
+namespace fleetprof::agent {
+namespace {
+
+constexpr int64_t kMinute = 60'000'000'000;
+
+bool Says(const absl::Status& status, std::string_view text) {
+  return status.message().find(text) != std::string_view::npos;
+}
+
+bool Warns(const trace::CaptureReport& report, std::string_view text) {
+  return std::ranges::any_of(report.warnings,
+                             [&](const std::string& warning) { return warning.find(text) != std::string::npos; });
+}
+
+TEST(Controller, RecordsOnlyBetweenStartAndStop) {
+  TestAgent agent({{"RANK", "3"}});
+  agent.Annotate("before");
+  ASSERT_TRUE(agent.control.Start({.id = "a", .owner = "alice", .sources = {"annotations"}}).ok());
+  EXPECT_TRUE(agent.host.annotating && agent.host.session_active);
+  EXPECT_TRUE(absl::IsFailedPrecondition(agent.control.Collect("a", {}).status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(agent.control.Release("a")));
+  agent.Annotate("during", 5);
+  const trace::CaptureReport report = *agent.control.Stop("a");
+  agent.Annotate("after");
+  EXPECT_FALSE(agent.host.annotating || agent.host.session_active);
+  EXPECT_EQ(report.delivered(), 5);
+  EXPECT_EQ(report.identity.rank, 3);
+  EXPECT_EQ(report.identity.labels.at("team"), "search");
+  EXPECT_EQ(report.stop_reason, "request");
+  EXPECT_TRUE(report.warnings.empty());
+  EXPECT_EQ(*agent.control.Stop("a"), report);
+}
+
+TEST(Controller, RefusesASecondStartAndKeepsTheFirstWhole) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.id = "a", .owner = "alice"}).ok());
+  agent.Annotate("work");
+  const absl::Status refused = agent.control.Start({.id = "b", .force = true}).status();
+  EXPECT_TRUE(absl::IsAlreadyExists(refused) && Says(refused, "alice")) << refused;
+  EXPECT_EQ(agent.control.Start({.id = "a"})->owner, "alice");
+  EXPECT_TRUE(absl::IsNotFound(agent.control.Stop("b").status()));
+  EXPECT_EQ(agent.control.Stop("")->delivered(), 1);
+}
+
+TEST(Controller, OnlyForceDiscardsAnUncollectedTrace) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.id = "a", .owner = "alice"}).ok());
+  ASSERT_TRUE(agent.control.Stop("a").ok());
+  EXPECT_TRUE(absl::IsFailedPrecondition(agent.control.Start({}).status()));
+  EXPECT_TRUE(Says(agent.control.Start({.sources = {"torhc"}, .force = true}).status(), "annotations, torch"));
+  EXPECT_TRUE(agent.control.Collect("a", {}).ok());
+  ASSERT_TRUE(agent.control.Start({.owner = "bob", .force = true}).ok());
+  EXPECT_TRUE(Says(agent.control.Collect("a", {}).status(), "bob forced a start"));
+}
+
+TEST(Controller, ADownloadOutlivesRelease) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.id = "a"}).ok());
+  agent.Annotate("first session", 1000);
+  ASSERT_TRUE(agent.control.Stop("a").ok());
+  const std::shared_ptr<const Export> plan = *agent.control.Collect("a", {});
+  EXPECT_TRUE(agent.control.Release("a").ok() && agent.control.Release("a").ok());
+  ASSERT_TRUE(agent.control.Start({}).ok());
+  agent.Annotate("second session", 1000);
+  std::string bytes;
+  ASSERT_TRUE(plan->Write(0, 0, [&](std::string_view piece) { return bytes += piece, absl::OkStatus(); }).ok());
+  EXPECT_NE(bytes.find("first session"), std::string::npos);
+  EXPECT_EQ(bytes.find("second session"), std::string::npos);
+}
+
+TEST(Controller, AVanishedClientLeavesNothing) {
+  TestAgent agent({{"FLEETPROF_TIME_LIMIT", "5ms"}, {"FLEETPROF_KEEP", "5ms"}});
+  EXPECT_TRUE(Says(agent.control.Start({.duration_ns = kMinute}).status(), "FLEETPROF_TIME_LIMIT"));
+  ASSERT_TRUE(agent.control.Start({.id = "a"}).ok());
+  ASSERT_TRUE(Eventually([&] { return !agent.control.Status().session; }));
+  EXPECT_FALSE(agent.host.annotating);
+  EXPECT_TRUE(Says(agent.control.Stop("a").status(), "expired"));
+  EXPECT_EQ(agent.control.Start({.in_process = true})->deadline_unix_ns, 0);
+}
+
+TEST(Controller, StopsAfterItsDuration) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.duration_ns = 1'000'000}).ok());
+  EXPECT_EQ(agent.control.WaitForStop("", kMinute)->state, SessionState::kStopped);
+  const trace::CaptureReport report = *agent.control.Stop("");
+  EXPECT_EQ(report.stop_reason, "duration");
+  EXPECT_TRUE(Warns(report, "The trace is empty (annotations: saw no events"));
+}
+
+TEST(Controller, StopsAtTheEndOfTheLastWantedStep) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.steps = 3, .step_scope = "decode"}).ok());
+  agent.Annotate("decode", 50);
+  ASSERT_EQ(agent.control.WaitForStop("", kMinute)->state, SessionState::kStopped);
+  const trace::CaptureReport report = *agent.control.Stop("");
+  EXPECT_EQ(report.stop_reason, "steps");
+  EXPECT_EQ(report.steps.count, 3);
+}
+
+TEST(Controller, WaitsForItsStartTime) {
+  TestAgent agent;
+  EXPECT_EQ(agent.control.Start({.start_unix_ns = UnixNanos() + 5 * kMinute})->state, SessionState::kStarting);
+  agent.Annotate("too early");
+  EXPECT_EQ(agent.control.Stop("")->delivered(), 0);
+  const int64_t soon = UnixNanos() + 20'000'000;
+  ASSERT_TRUE(agent.control.Start({.duration_ns = 1, .start_unix_ns = soon, .force = true}).ok());
+  ASSERT_TRUE(agent.control.WaitForStop("", kMinute).ok());
+  EXPECT_GE(agent.control.Stop("")->start_unix_ns, soon);
+}
+
+TEST(Controller, AFullBudgetReportsTheExactLoss) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.buffer_bytes = 1 << 20}).ok());
+  agent.Annotate("work", 100'000);
+  const trace::CaptureReport report = *agent.control.Stop("");
+  const trace::EventCounts& counts = report.sources.front().counts;
+  EXPECT_EQ(counts.seen(), 100'000);
+  EXPECT_GT(counts.delivered, 45'000);
+  EXPECT_LT(report.used_bytes, 1 << 20);
+  EXPECT_TRUE(Warns(report, "dropped " + std::to_string(*counts.dropped) + " events of 100000"));
+}
+
+TEST(Controller, SaysWhenThereIsNoThreadToBeHad) {
+  TestAgent agent;
+  agent.host.out_of_threads = true;
+  EXPECT_TRUE(absl::IsResourceExhausted(agent.control.Start({}).status()));
+  agent.host.out_of_threads = false;
+  EXPECT_TRUE(agent.control.Start({}).ok());
+}
+
+TEST(Controller, OfRacingStartsExactlyOneWins) {
+  TestAgent agent;
+  const std::jthread writer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) agent.Annotate("work"), std::this_thread::yield();
+  });
+  for (int round = 0; round < 20; ++round) {
+    std::atomic<int> winners = 0;
+    std::vector<std::jthread> clients(4);
+    for (std::jthread& client : clients)
+      client = std::jthread([&] { winners += agent.control.Start({}).ok() ? 1 : 0; });
+    clients.clear();
+    ASSERT_EQ(winners, 1);
+    ASSERT_TRUE(agent.control.Stop("").ok() && agent.control.Collect("", {}).ok() && agent.control.Release("").ok());
+  }
+}
+
+// Does what the test tells it to.
+struct ScriptedSource : Source {
+  Availability Probe() override { return {true, "version 1"}; }
+  std::vector<std::string> Notes() override { return {"a note"}; }
+  void Detach() override { ++detached; }
+  absl::Status Attach(const SourceOptions& options) override {
+    shapes = options.record_shapes;
+    ++tries;
+    blocked.wait(true);
+    return {code, "as scripted"};
+  }
+
+  std::atomic<absl::StatusCode> code = absl::StatusCode::kOk;
+  std::atomic<bool> blocked = false;
+  std::atomic<bool> shapes = false;
+  std::atomic<int> tries = 0;
+  std::atomic<int> detached = 0;
+};
+
+class SourcesTest : public testing::Test {
+ protected:
+  Sources WithSource() {
+    Sources sources;
+    sources[static_cast<size_t>(SourceId::kTorch)].reset(source_);
+    return sources;
+  }
+
+  // Each of these tests also shows that the other source is unharmed.
+  trace::CaptureReport Finish() {
+    agent_.Annotate("work");
+    trace::CaptureReport report = *agent_.control.Stop("");
+    EXPECT_EQ(report.sources[0].counts.delivered, 1);
+    EXPECT_TRUE(agent_.control.Release("").ok());
+    return report;
+  }
+
+  ScriptedSource* source_ = new ScriptedSource;
+  TestAgent agent_{{}, WithSource()};
+};
+
+TEST_F(SourcesTest, AttachesForTheSessionAlone) {
+  ASSERT_TRUE(agent_.control.Start({.record_shapes = true}).ok());
+  EXPECT_TRUE(source_->shapes);
+  EXPECT_EQ(source_->detached, 0);
+  const trace::CaptureReport report = Finish();
+  EXPECT_EQ(report.sources[1].detail, "version 1");
+  EXPECT_TRUE(Warns(report, "torch: a note."));
+  EXPECT_TRUE(Eventually([&] { return source_->detached == 1; }));
+}
+
+TEST_F(SourcesTest, AMissingSourceWarnsOnlyIfItWasNamed) {
+  source_->code = absl::StatusCode::kUnavailable;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  const trace::CaptureReport report = Finish();
+  EXPECT_EQ(report.sources[1].state, trace::SourceState::kUnavailable);
+  EXPECT_FALSE(Warns(report, "as scripted"));
+  ASSERT_TRUE(agent_.control.Start({.sources = {"annotations", "torch"}}).ok());
+  EXPECT_TRUE(Warns(Finish(), "torch: could not run: as scripted."));
+}
+
+TEST_F(SourcesTest, PicksUpALibraryThatLoadsLate) {
+  source_->code = absl::StatusCode::kUnavailable;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  source_->code = absl::StatusCode::kOk;
+  const int tries = source_->tries;
+  ASSERT_TRUE(Eventually([&] { return source_->tries > tries + 1; }));
+  EXPECT_EQ(Finish().sources[1].state, trace::SourceState::kRecorded);
+}
+
+TEST_F(SourcesTest, AFailedSourceHasUnknownLossesAndIsTriedAgainNextTime) {
+  source_->code = absl::StatusCode::kInternal;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  const trace::CaptureReport report = Finish();
+  EXPECT_EQ(report.sources[1].state, trace::SourceState::kFailed);
+  EXPECT_EQ(report.sources[1].counts.dropped, std::nullopt);
+  source_->code = absl::StatusCode::kOk;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  EXPECT_EQ(Finish().sources[1].state, trace::SourceState::kRecorded);
+}
+
+TEST_F(SourcesTest, ASourceThatBlocksHoldsUpNothing) {
+  source_->blocked = true;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  EXPECT_TRUE(Warns(Finish(), "torch: it was still waiting to attach"));
+  source_->blocked = false;
+  source_->blocked.notify_all();
+}
+
+TEST_F(SourcesTest, NoSourceIsCalledOnceTheProcessExits) {
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  agent_.host.RunExitHandlers();
+  const int tries = source_->tries;
+  Finish();
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  EXPECT_EQ(source_->tries, tries);
+  EXPECT_EQ(source_->detached, 0);
+}
+
+}  // namespace
+}  // namespace fleetprof::agent
