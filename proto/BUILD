@@ -25,3 +25,8 @@ cc_proto(
     src = "agent.proto",
     services = True,
 )
+
+cc_proto(
+    name = "health",
+    src = "health.proto",
+)

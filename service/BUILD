@@ -49,6 +49,7 @@ cc_library(
     deps = [
         ":agent_service",
         ":xprof_service",
+        "//proto:health",
         "@deps//:grpc_reflection",
     ],
 )

@@ -6,7 +6,6 @@
 #include <chrono>
 
 #include "absl/crc/crc32c.h"
-
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
 #include "service/waiting.h"
@@ -32,8 +31,10 @@ void ToProto(const agent::SessionInfo& session, v1::Session* message) {
 // Sends the pieces of one part.
 class PieceSender {
  public:
-  PieceSender(const v1::CollectRequest& request, const agent::Export& bytes, grpc::ServerWriter<v1::CollectResponse>& stream)
-      : zstd_(request.compression() == v1::COMPRESSION_ZSTD ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx), stream_(stream) {
+  PieceSender(const v1::CollectRequest& request, const agent::ExportPlan& bytes,
+              grpc::ServerWriter<v1::CollectResponse>& stream)
+      : zstd_(request.compression() == v1::COMPRESSION_ZSTD ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx),
+        stream_(stream) {
     piece_.set_part_count(bytes.part_count());
     piece_.set_part_bytes(bytes.part_bytes(request.part()));
     piece_.set_offset(request.offset());
@@ -69,7 +70,8 @@ class AgentService final : public v1::Agent::Service {
  public:
   AgentService(agent::Control& control, const Neighbours& neighbours) : control_(control), neighbours_(neighbours) {}
 
-  grpc::Status GetStatus(ServerContext* call, const v1::GetStatusRequest* request, v1::GetStatusResponse* response) override {
+  grpc::Status GetStatus(ServerContext* call, const v1::GetStatusRequest* request,
+                         v1::GetStatusResponse* response) override {
     return Unary(*call, &Stub::GetStatus, *request, response, [&] {
       const agent::AgentStatus status = control_.Status();
       trace::ToProto(status.identity, response->mutable_identity());
@@ -124,7 +126,8 @@ class AgentService final : public v1::Agent::Service {
     return Unary(*call, &Stub::Release, *request, response, [&] { return control_.Release(request->session_id()); });
   }
 
-  grpc::Status Collect(ServerContext* call, const v1::CollectRequest* request, grpc::ServerWriter<v1::CollectResponse>* stream) override {
+  grpc::Status Collect(ServerContext* call, const v1::CollectRequest* request,
+                       grpc::ServerWriter<v1::CollectResponse>* stream) override {
     const auto relay = [&](Stub& stub, grpc::ClientContext& context) {
       const auto reader = stub.Collect(&context, *request);
       for (v1::CollectResponse piece; reader->Read(&piece);) {
@@ -166,17 +169,21 @@ class AgentService final : public v1::Agent::Service {
   }
 
   template <typename Method, typename Request, typename Response, typename Answer>
-  grpc::Status Unary(const ServerContext& call, Method method, const Request& request, Response* response, Answer answer) const {
-    return Route(call, [&](Stub& stub, grpc::ClientContext& context) { return (stub.*method)(&context, request, response); }, answer);
+  grpc::Status Unary(const ServerContext& call, Method method, const Request& request, Response* response,
+                     Answer answer) const {
+    return Route(
+        call, [&](Stub& stub, grpc::ClientContext& context) { return (stub.*method)(&context, request, response); },
+        answer);
   }
 
   absl::Status SendPart(const v1::CollectRequest& request, grpc::ServerWriter<v1::CollectResponse>& stream) {
     const v1::TimeBase& base = request.time_base();
-    const absl::StatusOr<std::shared_ptr<const agent::Export>> bytes = control_.Collect(
+    const absl::StatusOr<std::shared_ptr<const agent::ExportPlan>> bytes = control_.Collect(
         request.session_id(), {base.epoch_unix_ns(), base.offset_ns(), base.drift_ppb(), request.max_part_bytes()});
     if (!bytes.ok()) return bytes.status();
     PieceSender sender(request, **bytes, stream);
-    absl::Status status = (*bytes)->Write(request.part(), request.offset(), [&](std::string_view data) { return sender.Send(data); });
+    absl::Status status =
+        (*bytes)->Write(request.part(), request.offset(), [&](std::string_view data) { return sender.Send(data); });
     return status.ok() && request.offset() == (*bytes)->part_bytes(request.part()) ? sender.Send("") : status;
   }
 

@@ -9,6 +9,7 @@
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_builder.h"
+#include "proto/health.pb.h"
 #include "service/agent_service.h"
 #include "service/xprof_service.h"
 
@@ -31,6 +32,7 @@ Server::Server(agent::Control& control, Neighbours neighbours)
       agent_service_(MakeAgentService(control, neighbours_)),
       xprof_service_(MakeXprofService(control, neighbours_)) {
   grpc::EnableDefaultHealthCheckService(true);
+  google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));

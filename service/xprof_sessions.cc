@@ -22,7 +22,9 @@ constexpr uint32_t kReplyShare = 4;
 // XProf never comes back for a trace, and one that is kept blocks its next capture. This leaves time to collect it.
 constexpr int64_t kKeepAbandonedNs = 60'000 * kMillisecond;
 
-int64_t Nanoseconds(uint64_t ms) { return static_cast<int64_t>(std::min<uint64_t>(ms, kForever / kMillisecond)) * kMillisecond; }
+int64_t Nanoseconds(uint64_t ms) {
+  return static_cast<int64_t>(std::min<uint64_t>(ms, kForever / kMillisecond)) * kMillisecond;
+}
 
 std::string IdSuffix(std::string_view name) { return absl::StrCat("/", name.substr(0, 128)); }
 
@@ -58,18 +60,23 @@ absl::StatusOr<std::vector<std::string>> XprofSessions::SourcesFor(const tensorf
   return names;
 }
 
-absl::StatusOr<trace::CaptureReport> XprofSessions::Record(const XprofCall& call, const agent::SessionOptions& options) {
-  if (const absl::StatusOr<agent::SessionInfo> session = control_.Start(options); !session.ok()) return session.status();
+absl::StatusOr<trace::CaptureReport> XprofSessions::Record(const XprofCall& call,
+                                                           const agent::SessionOptions& options) {
+  if (const absl::StatusOr<agent::SessionInfo> session = control_.Start(options); !session.ok())
+    return session.status();
   const absl::Status waited = WaitForStop(control_, call.context, options.id, kForever).status();
   absl::StatusOr<trace::CaptureReport> report = control_.Stop(options.id);
   return waited.ok() ? std::move(report) : waited;
 }
 
-absl::Status XprofSessions::Deliver(const trace::CaptureReport& report, int64_t epoch_unix_ns, tensorflow::ProfileResponse& response) {
-  const absl::StatusOr<std::shared_ptr<const agent::Export>> bytes = control_.Collect(report.session_id, {epoch_unix_ns});
+absl::Status XprofSessions::Deliver(const trace::CaptureReport& report, int64_t epoch_unix_ns,
+                                    tensorflow::ProfileResponse& response) {
+  const absl::StatusOr<std::shared_ptr<const agent::ExportPlan>> bytes =
+      control_.Collect(report.session_id, {epoch_unix_ns});
   if (!bytes.ok()) return bytes.status();
   if ((*bytes)->part_count() > 1) {
-    return absl::ResourceExhaustedError("the trace is too large for one message. Fetch it now with `fleetprof collect`");
+    return absl::ResourceExhaustedError(
+        "the trace is too large for one message. Fetch it now with `fleetprof collect`");
   }
   std::string& xspace = *response.mutable_xspace();
   xspace.reserve((*bytes)->part_bytes(0));
@@ -81,7 +88,8 @@ absl::Status XprofSessions::Deliver(const trace::CaptureReport& report, int64_t 
   return written.ok() ? control_.Release(report.session_id) : written;
 }
 
-absl::Status XprofSessions::Profile(const XprofCall& call, const tensorflow::ProfileRequest& request, tensorflow::ProfileResponse& response) {
+absl::Status XprofSessions::Profile(const XprofCall& call, const tensorflow::ProfileRequest& request,
+                                    tensorflow::ProfileResponse& response) {
   const tensorflow::ProfileOptions& given = request.opts();
   absl::StatusOr<std::vector<std::string>> sources = SourcesFor(given);
   if (!sources.ok()) return sources.status();
@@ -106,7 +114,8 @@ absl::Status XprofSessions::Terminate(const XprofCall& /*call*/, const tensorflo
   return absl::OkStatus();
 }
 
-absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::MonitorRequest& request, tensorflow::MonitorResponse& response) {
+absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::MonitorRequest& request,
+                                    tensorflow::MonitorResponse& response) {
   agent::SessionOptions options = NewOptions(call, "monitor");
   options.duration_ns = Nanoseconds(request.duration_ms() != 0 ? request.duration_ms() : 1000);
   options.default_buffer_divisor = 1;
@@ -115,7 +124,8 @@ absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::Mon
   if (!report.ok()) return report.status();
 
   std::string text = request.timestamp() ? absl::FormatTime("%FT%TZ ", absl::Now(), absl::UTCTimeZone()) : "";
-  absl::StrAppend(&text, report->identity.command, " (pid ", report->identity.pid, "): ", report->delivered(), " events, ");
+  absl::StrAppend(&text, report->identity.command, " (pid ", report->identity.pid, "): ", report->delivered(),
+                  " events, ");
   if (const trace::StepReport& steps = report->steps; steps.count > 0) {
     tensorflow::ProfilerServiceMonitorResult& result = *response.mutable_monitor_result();
     result.set_response_type(tensorflow::ProfilerServiceMonitorResult::UTIL_IDLE_STEP);
@@ -123,7 +133,8 @@ absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::Mon
     result.set_step_time_ms_min(static_cast<double>(steps.min_ns) / kMillisecond);
     result.set_step_time_ms_max(static_cast<double>(steps.max_ns) / kMillisecond);
     absl::StrAppendFormat(&text, "%d steps (%s). Step time: %.3f ms (avg), %.3f ms (min), %.3f ms (max)\n", steps.count,
-                          steps.origin, result.step_time_ms_avg(), result.step_time_ms_min(), result.step_time_ms_max());
+                          steps.origin, result.step_time_ms_avg(), result.step_time_ms_min(),
+                          result.step_time_ms_max());
   } else {
     text += "no steps\n";
   }
@@ -156,7 +167,8 @@ absl::Status XprofSessions::Snapshot(const XprofCall& call, const tensorflow::Ge
   return absl::OkStatus();
 }
 
-absl::Status XprofSessions::StopContinuous(const XprofCall& /*call*/, const tensorflow::StopContinuousProfilingRequest& /*request*/,
+absl::Status XprofSessions::StopContinuous(const XprofCall& /*call*/,
+                                           const tensorflow::StopContinuousProfilingRequest& /*request*/,
                                            tensorflow::StopContinuousProfilingResponse& /*response*/) {
   const std::lock_guard lock(continuous_mutex_);
   if (!continuous_) return absl::NotFoundError("continuous profiling is not running");

@@ -47,7 +47,7 @@ absl::StatusOr<std::string> OwnSession::Save(const char* logdir) {
 }
 
 absl::StatusOr<std::string> OwnSession::Write(const trace::CaptureReport& report, const char* logdir) {
-  const absl::StatusOr<std::shared_ptr<const Export>> bytes = control_.Collect(id_, {});
+  const absl::StatusOr<std::shared_ptr<const ExportPlan>> bytes = control_.Collect(id_, {});
   if (!bytes.ok()) return bytes.status();
   const absl::StatusOr<trace::RunFolder> run = trace::RunFolder::Create(logdir);
   if (!run.ok()) return run.status();

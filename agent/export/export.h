@@ -27,12 +27,12 @@ struct ExportOptions {
   bool operator==(const ExportOptions&) const = default;
 };
 
-class Export {
+class ExportPlan {
  public:
   // Takes the next piece, which is never empty and at most 1 MiB. An error ends the Write, which returns it.
   using Sink = std::function<absl::Status(std::string_view)>;
 
-  virtual ~Export() = default;
+  virtual ~ExportPlan() = default;
 
   virtual uint32_t part_count() const = 0;
   virtual uint64_t part_bytes(uint32_t part) const = 0;

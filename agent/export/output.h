@@ -22,7 +22,7 @@ class Output {
   // Always free at the cursor. The largest event fits it.
   static constexpr size_t kRoom = 56 * 1024;
 
-  Output(size_t piece_bytes, uint64_t offset, const Export::Sink& sink)
+  Output(size_t piece_bytes, uint64_t offset, const ExportPlan::Sink& sink)
       : buffer_(std::make_unique_for_overwrite<char[]>(piece_bytes + kRoom)),
         at_(buffer_.get()),
         full_(at_ + piece_bytes),
@@ -75,7 +75,7 @@ class Output {
   char* const full_;
   uint64_t flushed_ = 0;
   const uint64_t offset_;
-  const Export::Sink& sink_;
+  const ExportPlan::Sink& sink_;
   absl::Status status_;
 };
 

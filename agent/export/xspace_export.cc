@@ -25,7 +25,7 @@ constexpr int64_t kMaxSpanNs = 100 * kDayNs;
 constexpr double kMaxDriftPpb = 1e8;
 constexpr int64_t kMaxOffsetNs = kDayNs * 365 * 100;
 
-class XSpaceExport : public Export {
+class XSpaceExport : public ExportPlan {
  public:
   XSpaceExport(const Recording& recording, const trace::CaptureReport& report, const TimeAxis& axis,
                int64_t epoch_unix_ns, uint64_t max_part_bytes, ExportLimits limits)
@@ -139,8 +139,8 @@ class XSpaceExport : public Export {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Export>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
-                                                   const ExportOptions& options, const ExportLimits& limits) {
+absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
+                                                       const ExportOptions& options, const ExportLimits& limits) {
   if (options.max_part_bytes != 0 && options.max_part_bytes < ExportOptions::kSmallestPartLimit) {
     return absl::InvalidArgumentError("max_part_bytes must be at least 1 MiB");
   }

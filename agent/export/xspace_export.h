@@ -17,8 +17,8 @@ namespace fleetprof::agent {
 
 // Walks the recording to measure it. The recording and the report must outlive the result.
 // INVALID_ARGUMENT if an option is out of range.
-absl::StatusOr<std::unique_ptr<Export>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
-                                                   const ExportOptions& options, const ExportLimits& limits);
+absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
+                                                       const ExportOptions& options, const ExportLimits& limits);
 
 }  // namespace fleetprof::agent
 

@@ -60,7 +60,7 @@ std::vector<Event> Parse(const std::string& bytes) {
   return events;
 }
 
-std::string Bytes(const Export& plan, uint32_t part = 0, uint64_t offset = 0) {
+std::string Bytes(const ExportPlan& plan, uint32_t part = 0, uint64_t offset = 0) {
   std::string bytes;
   EXPECT_TRUE(plan.Write(part, offset,
                          [&](std::string_view piece) {
@@ -87,7 +87,7 @@ class ExportTest : public testing::Test {
     recorder_.End(range);
   }
 
-  absl::StatusOr<std::unique_ptr<Export>> Plan(const ExportOptions& options = {}, uint64_t memory = 16 << 20) {
+  absl::StatusOr<std::unique_ptr<ExportPlan>> Plan(const ExportOptions& options = {}, uint64_t memory = 16 << 20) {
     now_ns += 10;
     if (recording_ == nullptr) recording_ = std::make_unique<Recording>(std::move(window_), step_scope_);
     return PlanExport(*recording_, report_, options, {memory});
@@ -230,7 +230,7 @@ TEST_F(ExportTest, ResumesAnywhereWithTheSameBytes) {
   RecordAtRandom(3000);
   std::thread([&] { RecordAtRandom(2000); }).join();
   const Range open = Begin("ends after the stop");
-  const std::unique_ptr<Export> plan = *Plan({}, 256 << 10);
+  const std::unique_ptr<ExportPlan> plan = *Plan({}, 256 << 10);
   const std::string whole = Bytes(*plan);
   End(open);
   for (uint64_t offset = 0; offset < whole.size(); offset += whole.size() / 23)
@@ -253,7 +253,7 @@ TEST_F(ExportTest, StopsAtTheSinksFirstError) {
 
 TEST_F(ExportTest, PartsOpenAloneAndHoldEveryEventOnce) {
   const size_t count = RecordAtRandom(40000);
-  const std::unique_ptr<Export> plan = *Plan({.max_part_bytes = 1 << 20});
+  const std::unique_ptr<ExportPlan> plan = *Plan({.max_part_bytes = 1 << 20});
   ASSERT_GT(plan->part_count(), 2);
   std::multiset<int64_t> starts;
   for (uint32_t part = 0; part < plan->part_count(); ++part) {

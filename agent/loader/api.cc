@@ -15,6 +15,13 @@
 #include "agent/loader/switches.h"
 #include "local/version.h"
 
+extern "C" {
+int fleetprof_recording_flag = 0;
+
+// The exported name means the first definition that the dynamic linker finds. This always means ours.
+[[gnu::alias("fleetprof_recording_flag"), gnu::visibility("hidden")]] extern int own_recording_flag;
+}
+
 namespace fleetprof::loader {
 namespace {
 
@@ -60,7 +67,8 @@ int Start(const fleetprof_options* given) {
     return FLEETPROF_INVALID;
   }
   if (given != nullptr) std::memcpy(&options, given, std::min(given->struct_size, sizeof options));
-  return CallEngine(nullptr, [&](const abi::EngineCalls& engine, abi::TextSink sink) { return engine.start(&options, sink); });
+  return CallEngine(nullptr,
+                    [&](const abi::EngineCalls& engine, abi::TextSink sink) { return engine.start(&options, sink); });
 }
 
 // Acquire: the engine was set up before its calls were published.
@@ -79,10 +87,16 @@ constexpr Calls kOwnCalls = {
         },
     .session_active = [] { return session_active.load(std::memory_order_relaxed) ? 1 : 0; },
     .start = Start,
-    .stop = [] { return CallEngine(nullptr, [](const abi::EngineCalls& engine, abi::TextSink sink) { return engine.stop(sink); }); },
+    .stop =
+        [] {
+          return CallEngine(nullptr,
+                            [](const abi::EngineCalls& engine, abi::TextSink sink) { return engine.stop(sink); });
+        },
     .save =
         [](const char* logdir) {
-          return CallEngine(&last_saved, [&](const abi::EngineCalls& engine, abi::TextSink sink) { return engine.save(logdir, sink); });
+          return CallEngine(&last_saved, [&](const abi::EngineCalls& engine, abi::TextSink sink) {
+            return engine.save(logdir, sink);
+          });
         },
     .last_error = [] { return last_error.c_str(); },
     .last_saved = [] { return last_saved.c_str(); },
@@ -95,6 +109,7 @@ const Calls* calls = &kOwnCalls;
   void* const first = dlopen("libfleetprof.so", RTLD_LAZY | RTLD_NOLOAD);
   void* const entry = first != nullptr ? dlsym(first, "fleetprof_internal_calls") : nullptr;
   if (entry != nullptr) calls = static_cast<const Calls*>(reinterpret_cast<const void* (*)()>(entry)());
+  calls->mirror_flag(&own_recording_flag);
   if (calls == &kOwnCalls) return StartAgent();
   event_calls.store(&calls->events);
   calls->mirror_flag(&fleetprof_recording_flag);
@@ -111,15 +126,16 @@ using fleetprof::loader::Events;
 
 extern "C" {
 
-int fleetprof_recording_flag = 0;
-
 FLEETPROF_API const void* fleetprof_internal_calls() { return &fleetprof::loader::kOwnCalls; }
 
-fleetprof_range fleetprof_record(int kind, const char* name, size_t name_size, const fleetprof_arg* args, size_t arg_count) {
+fleetprof_range fleetprof_record(int kind, const char* name, size_t name_size, const fleetprof_arg* args,
+                                 size_t arg_count) {
   return Events().record(kind, name, name_size, args, arg_count);
 }
 
-fleetprof_range fleetprof_record_scope(const char* name, size_t name_size) { return Events().record_scope(name, name_size); }
+fleetprof_range fleetprof_record_scope(const char* name, size_t name_size) {
+  return Events().record_scope(name, name_size);
+}
 void fleetprof_end_recorded(fleetprof_range range) { Events().end(range); }
 void fleetprof_set_label(const char* key, const char* value) { calls->set_label(key, value); }
 int fleetprof_session_active() { return calls->session_active(); }

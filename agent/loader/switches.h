@@ -20,7 +20,7 @@ inline constexpr abi::EventCalls kNoEvents = {
 inline constinit std::atomic<const abi::EventCalls*> event_calls = &kNoEvents;
 inline constinit std::atomic<bool> session_active = false;
 
-// The fleetprof_recording_flag of each further copy of this library in the process.
+// Every definition of fleetprof_recording_flag in the process: each copy of this library has one.
 inline constinit std::array<std::atomic<int*>, 16> mirrored_flags{};
 
 inline void SetAnnotating(bool annotating) {

@@ -9,19 +9,19 @@
 
 namespace fleetprof::agent {
 
-absl::StatusOr<std::shared_ptr<const Export>> Trace::Plan(const ExportOptions& options) const {
+absl::StatusOr<std::shared_ptr<const ExportPlan>> Trace::Plan(const ExportOptions& options) const {
   const std::lock_guard lock(mutex_);
   if (plan_ == nullptr || planned_ != options) {
     plan_.reset();
-    absl::StatusOr<std::unique_ptr<Export>> plan = PlanExport(*recording_, report_, options, limits_);
+    absl::StatusOr<std::unique_ptr<ExportPlan>> plan = PlanExport(*recording_, report_, options, limits_);
     if (!plan.ok()) return plan.status();
     plan_ = *std::move(plan);
     planned_ = options;
   }
   // The plan is second, so it goes before the trace that it refers to.
-  const auto both = std::make_shared<std::pair<std::shared_ptr<const Trace>, std::shared_ptr<const Export>>>(
+  const auto both = std::make_shared<std::pair<std::shared_ptr<const Trace>, std::shared_ptr<const ExportPlan>>>(
       shared_from_this(), plan_);
-  return std::shared_ptr<const Export>(both, plan_.get());
+  return std::shared_ptr<const ExportPlan>(both, plan_.get());
 }
 
 absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options) {

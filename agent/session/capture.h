@@ -33,7 +33,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   const trace::CaptureReport& report() const { return report_; }
 
   // The result keeps the trace alive. The last plan is kept, so a download that resumes does not measure again.
-  absl::StatusOr<std::shared_ptr<const Export>> Plan(const ExportOptions& options) const;
+  absl::StatusOr<std::shared_ptr<const ExportPlan>> Plan(const ExportOptions& options) const;
 
  private:
   MemoryLedger::Promise promise_;
@@ -43,7 +43,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   mutable std::mutex mutex_;
   mutable ExportOptions planned_;
-  mutable std::shared_ptr<const Export> plan_;
+  mutable std::shared_ptr<const ExportPlan> plan_;
 };
 
 // Not thread-safe.

@@ -2,7 +2,7 @@
 //
 //   absl::StatusOr<SessionInfo> session = control.Start({.owner = "alice@laptop"});
 //   absl::StatusOr<trace::CaptureReport> report = control.Stop(session->id);
-//   absl::StatusOr<std::shared_ptr<const Export>> bytes = control.Collect(session->id, {});
+//   absl::StatusOr<std::shared_ptr<const ExportPlan>> bytes = control.Collect(session->id, {});
 //   control.Release(session->id);
 //
 // proto/agent.proto documents each call's fields and errors. An empty id means the current session. Thread-safe.
@@ -87,7 +87,8 @@ class Control {
   virtual absl::StatusOr<trace::CaptureReport> Stop(std::string_view id) = 0;
 
   // The result keeps the trace alive, even past Release.
-  virtual absl::StatusOr<std::shared_ptr<const Export>> Collect(std::string_view id, const ExportOptions& options) = 0;
+  virtual absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id,
+                                                                    const ExportOptions& options) = 0;
 
   virtual absl::Status Release(std::string_view id) = 0;
 };

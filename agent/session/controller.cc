@@ -244,7 +244,8 @@ absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
   return session.report;
 }
 
-absl::StatusOr<std::shared_ptr<const Export>> Controller::Collect(std::string_view id, const ExportOptions& options) {
+absl::StatusOr<std::shared_ptr<const ExportPlan>> Controller::Collect(std::string_view id,
+                                                                      const ExportOptions& options) {
   Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();

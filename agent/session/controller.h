@@ -34,7 +34,7 @@ class Controller : public Control {
   absl::StatusOr<SessionInfo> Start(SessionOptions options) override;
   absl::StatusOr<SessionInfo> WaitForStop(std::string_view id, int64_t wait_ns) override;
   absl::StatusOr<trace::CaptureReport> Stop(std::string_view id) override;
-  absl::StatusOr<std::shared_ptr<const Export>> Collect(std::string_view id, const ExportOptions& options) override;
+  absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id, const ExportOptions& options) override;
   absl::Status Release(std::string_view id) override;
 
  private:

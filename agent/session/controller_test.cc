@@ -63,7 +63,7 @@ TEST(Controller, ADownloadOutlivesRelease) {
   ASSERT_TRUE(agent.control.Start({.id = "a"}).ok());
   agent.Annotate("first session", 1000);
   ASSERT_TRUE(agent.control.Stop("a").ok());
-  const std::shared_ptr<const Export> plan = *agent.control.Collect("a", {});
+  const std::shared_ptr<const ExportPlan> plan = *agent.control.Collect("a", {});
   EXPECT_TRUE(agent.control.Release("a").ok() && agent.control.Release("a").ok());
   ASSERT_TRUE(agent.control.Start({}).ok());
   agent.Annotate("second session", 1000);

@@ -2,7 +2,7 @@
 
 namespace fleetprof::agent {
 
-absl::Status Save(const Export& bytes, const trace::CaptureReport& report, const trace::RunFolder& run) {
+absl::Status Save(const ExportPlan& bytes, const trace::CaptureReport& report, const trace::RunFolder& run) {
   trace::TraceWriter writer(run, trace::TraceName(report.identity));
   for (uint32_t part = 0; part < bytes.part_count(); ++part) {
     absl::Status status = writer.BeginPart();

@@ -9,7 +9,7 @@
 namespace fleetprof::agent {
 
 // Writes every part and the record. After a failure nothing of them is left in the run.
-absl::Status Save(const Export& bytes, const trace::CaptureReport& report, const trace::RunFolder& run);
+absl::Status Save(const ExportPlan& bytes, const trace::CaptureReport& report, const trace::RunFolder& run);
 
 }  // namespace fleetprof::agent
 

@@ -99,7 +99,7 @@ absl::Status WholeRun::Write() {
                  .Commit({.outcome = trace::Outcome::kEmpty, .report = report})
                  .status();
   } else {
-    const absl::StatusOr<std::shared_ptr<const Export>> bytes = trace->Plan({});
+    const absl::StatusOr<std::shared_ptr<const ExportPlan>> bytes = trace->Plan({});
     status = bytes.ok() ? Save(**bytes, report, *run) : bytes.status();
   }
   if (status.ok() && !marker_.empty()) unlink(marker_.c_str());

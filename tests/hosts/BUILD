@@ -1,0 +1,10 @@
+# The end-to-end tests compile these against dist/, as a user would. This target is for the linters.
+cc_library(
+    name = "hosts",
+    testonly = True,
+    srcs = [
+        "c_api.c",
+        "cpp_api.cc",
+    ],
+    deps = ["//agent/include:headers"],
+)
