@@ -12,3 +12,13 @@ environment_repository(
     build_file = "//third_party:deps.BUILD",
     variable = "FLEETPROF_BUILD_ENV",
 )
+
+environment_repository(
+    name = "data_deps",
+    build_file = "//third_party:data_deps.BUILD",
+    folders = [
+        "include",
+        "lib",
+    ],
+    variable = "FLEETPROF_DATA_ENV",
+)

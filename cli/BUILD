@@ -8,6 +8,7 @@ cc_binary(
         ":agent_commands",
         ":command",
         ":installation",
+        "//cli/analysis:commands",
     ],
 )
 

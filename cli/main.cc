@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/agent_commands.h"
+#include "cli/analysis/commands.h"
 #include "cli/command.h"
 #include "cli/installation.h"
 
@@ -12,7 +13,7 @@ int main(int argc, char** argv) {
   // In the order of --help.
   const std::vector<cli::Command> commands = {
       cli::RunCommand(),  cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
-      cli::StopCommand(), cli::CollectCommand(), cli::DoctorCommand(),
+      cli::StopCommand(), cli::CollectCommand(), cli::SummaryCommand(), cli::DoctorCommand(),
   };
   return cli::Dispatch(commands, {argv + 1, argv + argc});
 }

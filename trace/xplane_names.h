@@ -11,6 +11,9 @@ namespace fleetprof::trace::xplane {
 // Planes.
 inline constexpr std::string_view kHostPlane = "/host:CPU";
 inline constexpr std::string_view kGpuPlanePrefix = "/device:GPU:";
+inline constexpr std::string_view kTpuPlanePrefix = "/device:TPU:";
+inline constexpr std::string_view kCustomPlanePrefix = "/device:CUSTOM:";
+inline constexpr std::string_view kProgramsPlane = "/host:metadata";
 inline constexpr std::string_view kEnvironmentPlane = "Task Environment";
 
 // Stats of the environment plane.
@@ -42,6 +45,29 @@ inline constexpr std::string_view kUnfinished = "unfinished";       // int64 1: 
 inline constexpr std::string_view kStepInferred = "inferred_from";  // string: "optimizer" or "module".
 inline constexpr std::string_view kCollective = "collective";       // int64 1: communication between ranks.
 inline constexpr std::string_view kCounterValue = "value";          // double, on the counter line.
+
+// Stats of a device's plane, and of its events and their launches.
+inline constexpr std::string_view kDeviceVendor = "device_vendor";
+inline constexpr std::string_view kDeviceName = "gpu_device_name";
+inline constexpr std::string_view kCorrelationId = "correlation_id";  // uint64, unique in the XSpace.
+inline constexpr std::string_view kKernelDetails = "kernel_details";
+inline constexpr std::string_view kMemcpyDetails = "memcpy_details";
+inline constexpr std::string_view kMemsetDetails = "Memset_details";
+
+// What XLA writes.
+inline constexpr std::string_view kHloOp = "hlo_op";
+inline constexpr std::string_view kSourceOp = "name";   // The JAX operation that an HLO operation came from.
+inline constexpr std::string_view kGroupId = "group_id";  // The viewer's own. A file that has it is not grouped again.
+inline constexpr std::string_view kTpuOpsLine = "XLA Ops";
+inline constexpr uint32_t kFirstDerivedLineId = 0xDEADBEEF;  // The viewer draws lines of its own at these ids.
+inline constexpr uint32_t kDerivedLineIds = 390;
+
+// What a conversion adds, so that reading it back gives the same trace.
+inline constexpr std::string_view kKind = "fleetprof_kind";  // string, on an event's metadata: see KindName.
+inline constexpr std::string_view kCategory = "category";    // string, on an event's metadata.
+inline constexpr std::string_view kInstant = "instant";      // int64 1, on an event's metadata.
+inline constexpr std::string_view kOverlapLineInfix = " (overlap ";  // The line continues the one before it.
+inline constexpr std::string_view kMarkerLineSuffix = " (markers)";
 
 }  // namespace fleetprof::trace::xplane
 

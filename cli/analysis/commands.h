@@ -1,0 +1,13 @@
+// The subcommands that read traces. Each is in the file of its name.
+#ifndef FLEETPROF_CLI_ANALYSIS_COMMANDS_H_
+#define FLEETPROF_CLI_ANALYSIS_COMMANDS_H_
+
+#include "cli/command.h"
+
+namespace fleetprof::cli {
+
+Command SummaryCommand();
+
+}  // namespace fleetprof::cli
+
+#endif  // FLEETPROF_CLI_ANALYSIS_COMMANDS_H_

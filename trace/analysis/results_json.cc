@@ -1,0 +1,122 @@
+#include "trace/analysis/results_json.h"
+
+#include <cmath>
+
+#include "nlohmann/json.hpp"
+#include "trace/report_json.h"
+
+namespace fleetprof::trace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Items, typename Convert>
+Json List(const Items& items, Convert convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+template <typename T, typename Convert = std::identity>
+Json OrNull(const std::optional<T>& value, Convert convert = {}) {
+  return value ? Json(convert(*value)) : Json(nullptr);
+}
+
+Json OfDistribution(const Distribution& time) {
+  if (time.count == 0) return nullptr;
+  return {{"count", time.count}, {"mean_ns", std::llround(time.mean)},
+          {"min_ns", time.min},  {"p50_ns", time.p50},
+          {"p90_ns", time.p90},  {"p99_ns", time.p99},
+          {"max_ns", time.max}};
+}
+
+Json OfRange(const TimeRange& range) { return {{"start_ns", range.start}, {"duration_ns", range.duration}}; }
+
+Json OfNamedTime(const NamedTime& named) { return {{"name", named.name}, {"time_ns", named.time}}; }
+
+Json OfFinding(const Finding& finding) {
+  return {{"id", finding.id},
+          {"text", finding.text},
+          {"evidence", finding.evidence},
+          {"where", OrNull(finding.where, OfRange)}};
+}
+
+Json OfSteps(const StepTimes& steps) {
+  Json json = {{"name", steps.name}};
+  json.update(OfDistribution(steps.time));
+  json["slowest"] = OfRange(steps.slowest);
+  json["slowest"]["number"] = OrNull(steps.slowest_number);
+  json["slowest"]["cause"] = OrNull(steps.slowest_cause, OfNamedTime);
+  return json;
+}
+
+Json OfDevice(const DeviceTime& device) {
+  Json reasons = Json::object();
+  for (size_t i = 0; i < kIdleReasons; ++i)
+    reasons[IdleReasonName(static_cast<IdleReason>(i))] = device.idle_by_reason[i];
+  return {{"id", device.id},
+          {"name", device.device.name},
+          {"span_ns", device.span},
+          {"compute_ns", device.compute},
+          {"communication_ns", device.communication},
+          {"copies_ns", device.copies},
+          {"idle_ns", device.idle},
+          {"hidden_communication_ns", device.hidden_communication},
+          {"span_in_steps_ns", device.span_in_steps},
+          {"idle_in_steps_ns", device.idle_in_steps},
+          {"idle_by_reason_ns", reasons},
+          {"host_was_in", List(device.host_was_in, OfNamedTime)},
+          {"launch_delay", OfDistribution(device.launch_delay)},
+          {"kernel_time", OfDistribution(device.kernel_time)}};
+}
+
+Json OfKernel(const KernelTime& kernel) {
+  return {{"name", kernel.name},
+          {"kind", KindName(kernel.kind)},
+          {"calls", kernel.calls},
+          {"total_ns", kernel.total},
+          {"min_ns", kernel.min},
+          {"max_ns", kernel.max},
+          {"launched_by", List(kernel.launched_by, OfNamedTime)}};
+}
+
+Json OfHostTime(const HostTime& row) {
+  return {{"name", row.name},
+          {"kind", KindName(row.kind)},
+          {"async", row.async},
+          {"calls", row.calls},
+          {"self_ns", row.self},
+          {"total_ns", row.total},
+          {"max_ns", row.longest.duration},
+          {"device_ns", row.device}};
+}
+
+Json OfThread(const ThreadTime& thread) {
+  return {{"name", thread.name}, {"events", thread.events}, {"busy_ns", thread.busy}};
+}
+
+}  // namespace
+
+Json ToJson(const Summary& summary) {
+  return {
+      {"name", summary.name},
+      {"file", summary.file},
+      {"format", summary.format},
+      {"identity", ToJson(summary.identity)},
+      {"start_unix_ns", summary.start_unix_ns},
+      {"duration_ns", summary.duration},
+      {"events", summary.events},
+      {"findings", List(summary.findings, OfFinding)},
+      {"steps_inferred_from", summary.steps_inferred_from.empty() ? Json(nullptr) : Json(summary.steps_inferred_from)},
+      {"steps", List(summary.steps, OfSteps)},
+      {"devices", List(summary.devices, OfDevice)},
+      {"device_work_ns", summary.device_work},
+      {"kernels", List(summary.kernels, OfKernel)},
+      {"host_work_ns", summary.host_work},
+      {"host", List(summary.host, OfHostTime)},
+      {"threads", List(summary.threads, OfThread)},
+      {"losses", summary.losses},
+      {"report", OrNull(summary.report, [](const CaptureReport& report) { return ToJson(report); })}};
+}
+
+}  // namespace fleetprof::trace

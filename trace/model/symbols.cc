@@ -1,0 +1,76 @@
+#include "trace/model/symbols.h"
+
+#include <array>
+
+#include "absl/hash/hash.h"
+#include "trace/model/wire.h"
+#include "trace/utf8.h"
+
+namespace fleetprof::trace {
+namespace {
+
+constexpr std::array<std::string_view, 12> kKindNames = {"scope",   "step",       "operator", "python",
+                                                         "runtime", "collective", "kernel",   "communication",
+                                                         "copy",    "memset",     "marker",   "counter"};
+constexpr int kTypeBits = 3;
+constexpr size_t kRecentArgs = 1 << 14;
+
+}  // namespace
+
+std::string_view KindName(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+
+std::optional<Kind> KindFromName(std::string_view name) {
+  const auto* found = std::ranges::find(kKindNames, name);
+  if (found == kKindNames.end()) return std::nullopt;
+  return static_cast<Kind>(found - kKindNames.begin());
+}
+
+Symbols::Symbols() {
+  Intern("");
+  args_.Add(0);
+}
+
+StringId Symbols::Intern(std::string_view text) {
+  if (const auto found = string_ids_.find(text); found != string_ids_.end()) return found->second;
+  std::string valid = IsUtf8(text) ? std::string(text) : ToUtf8(text);
+  if (const auto found = string_ids_.find(valid); found != string_ids_.end()) return found->second;
+  const auto id = static_cast<StringId>(strings_.size());
+  string_ids_.emplace(strings_.emplace_back(std::move(valid)), id);
+  return id;
+}
+
+LabelId Symbols::Intern(const Label& label) {
+  const auto [entry, added] = label_ids_.try_emplace(label, static_cast<LabelId>(labels_.size()));
+  if (added) labels_.push_back(label);
+  return entry->second;
+}
+
+ArgsId Symbols::AddArgs(std::span<const Arg> args) {
+  if (args.empty()) return 0;
+  thread_local std::string encoded;
+  encoded.clear();
+  wire::PutVarint(encoded, args.size());
+  for (const Arg& arg : args) {
+    wire::PutVarint(encoded, uint64_t{arg.key} << kTypeBits | arg.type);
+    wire::PutVarint(encoded, arg.bits);
+  }
+  // Lists either repeat soon or, when they hold a serial number, never. So only recent ones are worth remembering.
+  if (recent_args_.size() >= kRecentArgs) recent_args_.clear();
+  ArgsId& id = recent_args_[absl::HashOf(encoded)];
+  if (id == 0 || !std::string_view(args_.begin() + id, args_.end()).starts_with(encoded)) {
+    id = args_.size();
+    args_.Append(encoded);
+  }
+  return id;
+}
+
+void Symbols::ReadArgs(ArgsId id, std::vector<Arg>& args) const {
+  wire::Reader reader({args_.begin() + id, args_.end()});
+  for (uint64_t left = reader.Varint(); left > 0; --left) {
+    const uint64_t head = reader.Varint();
+    args.push_back({static_cast<StringId>(head >> kTypeBits), static_cast<Arg::Type>(head & ((1 << kTypeBits) - 1)),
+                    reader.Varint()});
+  }
+}
+
+}  // namespace fleetprof::trace

@@ -1,0 +1,33 @@
+// Finds the traces that a path stands for: a file, a folder of ranks, a run, or a logdir.
+#ifndef FLEETPROF_TRACE_READ_LOCATE_H_
+#define FLEETPROF_TRACE_READ_LOCATE_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace fleetprof::trace {
+
+// One file, or the files that are the parts of one process's XSpace.
+struct TraceFiles {
+  std::vector<std::filesystem::path> parts;
+  bool found_in_folder = false;  // Then it may turn out to be some other JSON.
+};
+
+struct RunFiles {
+  std::filesystem::path path;
+  std::vector<TraceFiles> traces;    // In order of name, with rank2 before rank10.
+  std::vector<std::string> missing;  // Processes that should have a trace here and do not, each with the reason.
+};
+
+// A logdir's runs, the newest last. Any other path is one run. It is an error if there is no trace at all.
+absl::StatusOr<std::vector<RunFiles>> LocateRuns(const std::filesystem::path& path);
+
+// The same, with only the newest run of a logdir.
+absl::StatusOr<RunFiles> LocateRun(const std::filesystem::path& path);
+
+}  // namespace fleetprof::trace
+
+#endif  // FLEETPROF_TRACE_READ_LOCATE_H_
