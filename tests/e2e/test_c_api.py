@@ -51,9 +51,8 @@ def test_the_library_needs_only_glibc_and_exports_only_its_api(machine):
     needed = re.findall(r"NEEDED.*\[(.*)\]", machine.run(readelf, "-d", AGENT).stdout)
     assert all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
     symbols = machine.run(BUILD_ENV / "bin/nm", "-D", "--defined-only", "--format=just-symbols", AGENT).stdout.split()
-    declared = re.findall(
-        r"FLEETPROF_API [^(;\n]*(fleetprof_\w+)[(;]", (DIST / "include/fleetprof/fleetprof.h").read_text()
-    )
+    header = (DIST / "include/fleetprof/fleetprof.h").read_text()
+    declared = re.findall(r"FLEETPROF_API [^(;\n]*(fleetprof_\w+)[(;]", header)
     assert sorted(symbols) == sorted([*declared, "fleetprof_internal_calls"])
 
 
