@@ -89,6 +89,8 @@ absl::Status Controller::CheckRoomFor(const SessionOptions& options) const {
 }
 
 absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
+  // With steps the duration only bounds the wait for them, which the time limit does as well.
+  if (options.steps != 0 && options.duration_ns > core_.settings.time_limit) options.duration_ns = 0;
   if (absl::Status status = Check(options, core_.settings.time_limit); !status.ok()) return status;
   if (options.id.empty()) options.id = absl::StrCat(absl::Hex(UnixNanos()), "-", getpid());
   if (options.owner.empty()) options.owner = "an unnamed client";
