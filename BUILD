@@ -5,6 +5,7 @@ bundle(
     name = "dist",
     files = {
         "//agent/include:fleetprof/fleetprof.h": "include/fleetprof/",
+        "//trace/sql:engine": "lib/fleetprof/sql/",
         "//python:package": "python/fleetprof/",
     },
     libraries = {

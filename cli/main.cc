@@ -12,8 +12,9 @@ int main(int argc, char** argv) {
   cli::RestartWithoutAgent(argv);
   // In the order of --help.
   const std::vector<cli::Command> commands = {
-      cli::RunCommand(),  cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
-      cli::StopCommand(), cli::CollectCommand(), cli::SummaryCommand(), cli::DoctorCommand(),
+      cli::RunCommand(),        cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
+      cli::StopCommand(),       cli::CollectCommand(), cli::SummaryCommand(), cli::DiffCommand(),
+      cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(), cli::DoctorCommand(),
   };
   return cli::Dispatch(commands, {argv + 1, argv + argc});
 }

@@ -12,7 +12,6 @@ namespace fleetprof::trace::xplane {
 inline constexpr std::string_view kHostPlane = "/host:CPU";
 inline constexpr std::string_view kGpuPlanePrefix = "/device:GPU:";
 inline constexpr std::string_view kTpuPlanePrefix = "/device:TPU:";
-inline constexpr std::string_view kCustomPlanePrefix = "/device:CUSTOM:";
 inline constexpr std::string_view kProgramsPlane = "/host:metadata";
 inline constexpr std::string_view kEnvironmentPlane = "Task Environment";
 
@@ -50,6 +49,7 @@ inline constexpr std::string_view kCounterValue = "value";          // double, o
 inline constexpr std::string_view kDeviceVendor = "device_vendor";
 inline constexpr std::string_view kDeviceName = "gpu_device_name";
 inline constexpr std::string_view kCorrelationId = "correlation_id";  // uint64, unique in the XSpace.
+inline constexpr std::string_view kDeviceId = "device_id";
 inline constexpr std::string_view kKernelDetails = "kernel_details";
 inline constexpr std::string_view kMemcpyDetails = "memcpy_details";
 inline constexpr std::string_view kMemsetDetails = "Memset_details";
@@ -67,7 +67,9 @@ inline constexpr std::string_view kKind = "fleetprof_kind";  // string, on an ev
 inline constexpr std::string_view kCategory = "category";    // string, on an event's metadata.
 inline constexpr std::string_view kInstant = "instant";      // int64 1, on an event's metadata.
 inline constexpr std::string_view kOverlapLineInfix = " (overlap ";  // The line continues the one before it.
-inline constexpr std::string_view kMarkerLineSuffix = " (markers)";
+inline constexpr std::string_view kMarkersPlane = "/device:CUSTOM:markers";
+inline constexpr std::string_view kRank = "fleetprof_rank";  // int64, on the environment plane.
+inline constexpr std::string_view kProcessId = "process_id";  // int64, on any plane.
 
 }  // namespace fleetprof::trace::xplane
 

@@ -7,6 +7,10 @@
 namespace fleetprof::cli {
 
 Command SummaryCommand();
+Command DiffCommand();
+Command StragglersCommand();
+Command QueryCommand();
+Command ConvertCommand();
 
 }  // namespace fleetprof::cli
 

@@ -108,6 +108,19 @@ absl::Status Loader::ForEachProcess(const trace::RunFiles& run, const Visitor& v
   });
 }
 
+absl::StatusOr<std::vector<trace::Profile>> Loader::Profiles(const std::filesystem::path& path) {
+  const absl::StatusOr<trace::RunFiles> run = trace::LocateRun(path);
+  if (!run.ok()) return run.status();
+  std::vector<trace::Profile> profiles;
+  const absl::Status read = ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {
+    profiles.push_back(trace::MakeProfile(symbols, process));
+  });
+  if (!read.ok()) return read;
+  std::ranges::stable_sort(profiles, {}, [](const trace::Profile& profile) { return profile.identity.rank; });
+  TellApart(profiles);
+  return profiles;
+}
+
 absl::Status Loader::Load(const trace::RunFiles& run, trace::Trace& trace) {
   return Read(run, trace, [] {});
 }

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
+#include "trace/analysis/profile.h"
 #include "trace/read/read.h"
 
 namespace fleetprof::cli {
@@ -36,6 +37,9 @@ class Loader {
   using Visitor = std::function<void(const trace::Symbols&, const trace::Process&)>;
   absl::Status ForEachProcess(const trace::RunFiles& run, const Visitor& visit);
 
+  // Profiles the processes of the run that `path` stands for, in order of rank.
+  absl::StatusOr<std::vector<trace::Profile>> Profiles(const std::filesystem::path& path);
+
   // Adds all of a run's processes to `trace`.
   absl::Status Load(const trace::RunFiles& run, trace::Trace& trace);
 
@@ -56,6 +60,16 @@ class Loader {
   std::vector<std::string> missing_;
   bool warn_of_losses_ = false;
 };
+
+// Where summaries or profiles have the same name, as ranks of two jobs do, adds their files' names.
+template <typename Item>
+void TellApart(std::vector<Item>& items) {
+  std::map<std::string, int> uses;
+  for (const Item& item : items) ++uses[item.name];
+  for (Item& item : items) {
+    if (uses[item.name] > 1) item.name += " in " + item.file.substr(item.file.rfind('/') + 1);
+  }
+}
 
 // Prints {"version", each of `fields`, "missing"}.
 void PrintResult(const nlohmann::ordered_json& fields, const Loader& loader);

@@ -27,6 +27,8 @@ int Summary(const Arguments& arguments) {
   if (!read.ok()) return Fail(read);
   std::ranges::stable_sort(summaries, {}, [](const trace::Summary& summary) { return summary.identity.rank; });
 
+  TellApart(summaries);
+
   if (as_json) {
     nlohmann::ordered_json result = {{"path", run->path.native()}};
     for (const trace::Summary& summary : summaries) result["processes"].push_back(ToJson(summary));

@@ -122,7 +122,7 @@ void PrintHost(const Summary& summary) {
                                       Time(row.total),
                                       FormatCount(row.calls),
                                       std::string(KindName(row.kind)),
-                                      row.name};
+                                      trace::ShortName(row.name)};
     if (!summary.devices.empty()) cells.insert(cells.begin() + 3, row.device == 0 ? "-" : Time(row.device));
     table.AddRow(cells);
   }

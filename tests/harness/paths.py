@@ -19,6 +19,7 @@ PEERS_ENV = Path(os.environ["FLEETPROF_PEERS_ENV"])
 CC = BUILD_ENV / "bin/x86_64-conda-linux-gnu-gcc"
 CXX = BUILD_ENV / "bin/x86_64-conda-linux-gnu-g++"
 PYTHON = Path(sys.executable)  # Has PyTorch, Transformers and grpcio.
+CHECKS_PYTHON = Path(os.environ["FLEETPROF_CHECKS_ENV"]) / "bin/python"  # Has other readers of our formats.
 
 
 def peers_python():

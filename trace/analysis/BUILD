@@ -58,12 +58,48 @@ cc_library(
 )
 
 cc_library(
+    name = "compare",
+    srcs = [
+        "diff.cc",
+        "profile.cc",
+        "stragglers.cc",
+        "waiting.cc",
+        "waiting.h",
+    ],
+    hdrs = [
+        "diff.h",
+        "profile.h",
+        "stragglers.h",
+    ],
+    deps = [
+        ":losses",
+        ":statistics",
+        ":steps",
+        "//trace/model",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
     name = "results_json",
     srcs = ["results_json.cc"],
     hdrs = ["results_json.h"],
     deps = [
+        ":compare",
         ":summary",
         "//trace:report_json",
         "@deps//:json",
+    ],
+)
+
+cc_test(
+    name = "compare_test",
+    size = "small",
+    srcs = ["compare_test.cc"],
+    deps = [
+        ":compare",
+        ":statistics",
+        "//trace/model",
+        "@deps//:gtest_main",
     ],
 )

@@ -127,7 +127,7 @@ class Finder {
       absl::StrAppend(&evidence, " For ", Time(device.host_was_in[0].time), " the host was in ",
                       ShortName(device.host_was_in[0].name), ".");
     }
-    if (reason != IdleReason::kUnknown && device.kernel_time.count > 0 && device.kernel_time.p50 < kTinyNs) {
+    if (reason <= IdleReason::kQueued && device.kernel_time.count > 0 && device.kernel_time.p50 < kTinyNs) {
       absl::StrAppend(&evidence, " Half of the kernels take ", Time(device.kernel_time.p50),
                       " or less; fusing them or replaying a graph saves launches.");
     }

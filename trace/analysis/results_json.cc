@@ -95,7 +95,70 @@ Json OfThread(const ThreadTime& thread) {
   return {{"name", thread.name}, {"events", thread.events}, {"busy_ns", thread.busy}};
 }
 
+int64_t Rounded(double nanoseconds) { return std::llround(nanoseconds); }
+
+Json OfChange(const Change& change) {
+  return {{"verdict", VerdictName(change.verdict)},      {"before_ns", Rounded(change.before)},
+          {"after_ns", Rounded(change.after)},           {"effect_ns", Rounded(change.after) - Rounded(change.before)},
+          {"margin_ns", OrNull(change.margin, Rounded)}, {"trimmed", change.trimmed}};
+}
+
+Json OfNamedChange(const Change& change) {
+  Json json = {{"name", change.name},
+               {"kind", KindName(change.kind)},
+               {"calls_before", change.calls_before},
+               {"calls_after", change.calls_after}};
+  json.update(OfChange(change));
+  return json;
+}
+
+Json OfExcess(const Excess& cause) {
+  return {{"name", cause.kind ? Json(cause.name) : Json(nullptr)},
+          {"kind", OrNull(cause.kind, KindName)},
+          {"time_ns", Rounded(cause.time)},
+          {"usual_ns", Rounded(cause.usual)},
+          {"share", cause.share}};
+}
+
+Json OfRank(const RankVerdict& rank) {
+  return {{"name", rank.name},
+          {"file", rank.file},
+          {"identity", ToJson(rank.identity)},
+          {"verdict", rank.is_straggler ? "straggler"
+                      : rank.is_suspect ? "uncertain"
+                                        : "normal"},
+          {"delay", rank.delay},
+          {"time_ns", Rounded(rank.time)},
+          {"usual_ns", Rounded(rank.usual)},
+          {"rounds_last", rank.rounds_last},
+          {"causes", List(rank.causes, OfExcess)}};
+}
+
 }  // namespace
+
+Json ToJson(const Diff& diff) {
+  return {{"per", DiffBasisName(diff.basis)},
+          {"steps_before", diff.steps_before},
+          {"steps_after", diff.steps_after},
+          {"whole", OfChange(diff.whole)},
+          {"changes", List(diff.changes, OfNamedChange)}};
+}
+
+Json ToJson(const Stragglers& stragglers) {
+  Json named = Json::array();
+  for (const RankVerdict& rank : stragglers.ranks) {
+    if (rank.is_straggler) named.push_back(OfRank(rank));
+  }
+  return {{"method", stragglers.method == StragglerMethod::kCollectives ? "collectives" : "replicas"},
+          {"threshold", stragglers.threshold},
+          {"collectives", stragglers.collectives},
+          {"rounds", stragglers.rounds},
+          {"rounds_are_steps", stragglers.rounds_are_steps},
+          {"round_ns", Rounded(stragglers.round_time)},
+          {"stragglers", named},
+          {"processes", List(stragglers.ranks, OfRank)},
+          {"left_out", stragglers.left_out}};
+}
 
 Json ToJson(const Summary& summary) {
   return {

@@ -3,6 +3,8 @@
 #define FLEETPROF_TRACE_ANALYSIS_RESULTS_JSON_H_
 
 #include "nlohmann/json_fwd.hpp"
+#include "trace/analysis/diff.h"
+#include "trace/analysis/stragglers.h"
 #include "trace/analysis/summary.h"
 
 namespace fleetprof::trace {
@@ -11,6 +13,8 @@ namespace fleetprof::trace {
 inline constexpr int kResultsVersion = 1;
 
 nlohmann::ordered_json ToJson(const Summary& summary);
+nlohmann::ordered_json ToJson(const Diff& diff);
+nlohmann::ordered_json ToJson(const Stragglers& stragglers);
 
 }  // namespace fleetprof::trace
 

@@ -19,7 +19,8 @@ absl::StatusOr<Timeline> Timeline::Of(std::span<const Process> processes) {
     }
   }
   if (first > last) first = last = processes.empty() ? 0 : processes.front().epoch_unix_ns;
-  if (last - first > kMaxTime || last > 2 * kMaxTime) return absl::OutOfRangeError("the traces' clocks are more than 126 years apart");
+  if (last - first > kMaxTime || last > 2 * kMaxTime)
+    return absl::OutOfRangeError("the traces' clocks are more than 126 years apart");
   Timeline timeline;
   timeline.origin_ = static_cast<int64_t>(first);
   timeline.duration_ = static_cast<int64_t>(last - first);

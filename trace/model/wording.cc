@@ -40,14 +40,17 @@ std::string FormatShare(double share) {
 }
 
 std::string ShortName(std::string_view name) {
-  constexpr size_t kMaxBytes = 72;
+  constexpr size_t kMaxBytes = 69;
   if (name.size() <= kMaxBytes) return std::string(name);
-  std::string text = absl::StrReplaceAll(absl::StripPrefix(name, "void "), {{"(anonymous namespace)::", ""}});
-  const size_t bracket = text.find_first_of("<(");
+  std::string text = absl::StrReplaceAll(absl::StripPrefix(name, "void "),
+                                         {{"(anonymous namespace)::", ""}, {"at::native::", ""}, {"std::", ""}});
   size_t end = std::min(kMaxBytes, text.size());
-  // Only a C++ name is cut at its bracket. In "file.py(12): function" the best comes last.
-  if (bracket != std::string::npos && bracket > 0 && text.find(".py(") == std::string::npos)
-    end = std::min(end, bracket);
+  // In "folder/file.py(12): function" the best comes last.
+  if (text.find(".py(") != std::string::npos && end < text.size()) {
+    size_t begin = text.size() - end;
+    while ((text[begin] & 0xC0) == 0x80) ++begin;
+    return absl::StrCat("...", text.substr(begin));
+  }
   if (end == text.size()) return text;
   while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
   return absl::StrCat(text.substr(0, end), "...");

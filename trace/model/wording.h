@@ -20,7 +20,7 @@ std::string FormatDuration(double nanoseconds);
 // "41%" for 0.41, and "0.4%" for 0.004.
 std::string FormatShare(double share);
 
-// A kernel's or an operator's name, cut to what fits in a sentence: no return type, templates or parameters.
+// A kernel's or an operator's name, cut to what fits in a sentence, without its return type and usual namespaces.
 std::string ShortName(std::string_view name);
 
 }  // namespace fleetprof::trace

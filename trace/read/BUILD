@@ -48,6 +48,18 @@ cc_library(
 )
 
 cc_library(
+    name = "json_cursor",
+    srcs = ["json_cursor.cc"],
+    hdrs = ["json_cursor.h"],
+    deps = [
+        ":input",
+        "//trace:utf8",
+        "//trace/model",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
     name = "xplane",
     srcs = [
         "xplane_events.cc",
@@ -79,13 +91,12 @@ cc_library(
         "chrome_ranges.cc",
         "chrome_ranges.h",
         "chrome_reader.cc",
-        "json_cursor.cc",
-        "json_cursor.h",
     ],
     hdrs = ["chrome_reader.h"],
     visibility = ["//visibility:private"],
     deps = [
         ":input",
+        ":json_cursor",
         "//trace:report_json",
         "//trace:utf8",
         "//trace:xplane_names",

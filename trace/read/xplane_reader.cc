@@ -30,7 +30,7 @@ std::optional<int64_t> DeviceNumber(std::string_view plane) {
 TrackKind KindOfLine(std::string_view plane, const XPlaneOutline::Line& line) {
   if (line.name == xplane::kCounterLine) return TrackKind::kCounters;
   const bool derived = static_cast<uint32_t>(line.id) - xplane::kFirstDerivedLineId < xplane::kDerivedLineIds;
-  if (line.name.ends_with(xplane::kMarkerLineSuffix)) return TrackKind::kMarkers;
+
   if (plane.starts_with(xplane::kTpuPlanePrefix)) {
     return DeviceNumber(plane) && line.name == xplane::kTpuOpsLine ? TrackKind::kStream : TrackKind::kMarkers;
   }
@@ -57,8 +57,7 @@ uint32_t XPlaneReader::FindTrack(const XPlaneOutline::Plane& plane, const XPlane
   const int64_t id = kind == TrackKind::kCounters ? 0 : line.id;
   const auto [entry, added] = tracks_.try_emplace({plane.name, id, line.name});
   if (added) {
-    std::string name(kind == TrackKind::kCounters ? "counters"
-                                                  : absl::StripSuffix(line.name, xplane::kMarkerLineSuffix));
+    std::string name(kind == TrackKind::kCounters ? "counters" : line.name);
     entry->second = builder_.AddTrack({kind, id, std::move(name), DeviceNumber(plane.name)});
   }
   return last_track_ = entry->second;
@@ -76,6 +75,8 @@ void XPlaneReader::ReadPlaneStats(const XPlaneOutline::Plane& plane, PlaneDecode
     if (key == xplane::kProfileStartTime && stat.type <= Arg::kUint && stat.bits <= kMaxTime) {
       process.epoch_unix_ns = static_cast<int64_t>(stat.bits);
     }
+    if (key == xplane::kRank && stat.type == Arg::kInt) process.identity.rank = static_cast<int64_t>(stat.bits);
+    if (key == xplane::kProcessId && stat.type <= Arg::kUint) process.identity.pid = static_cast<int64_t>(stat.bits);
     if (key == xplane::kReport) {
       absl::StatusOr<CaptureReport> report = ReportFromJsonText(text);
       if (!report.ok()) Warn(absl::StrCat("what was lost is unknown: ", report.status().message()));
