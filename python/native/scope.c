@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "python/native/quick_method.h"
+
 typedef struct Entry {
   fleetprof_range range;
   pthread_t thread;
@@ -12,6 +14,7 @@ typedef struct Scope {
   PyObject* keys;
   int kind;
   bool numbered;
+  bool tracked;  // By the garbage collector.
   int64_t number;
 
   // One object may be entered again before it is left, by recursion or by other threads.
@@ -31,24 +34,40 @@ enum { kMaxSpares = 32 };
 static Scope* spares[kMaxSpares];
 static int spare_count;
 
+static bool can_hold_references(PyObject* value) {
+  return !PyLong_CheckExact(value) && !PyUnicode_CheckExact(value) && !PyFloat_CheckExact(value);
+}
+
 PyObject* make_scope(const Event* event) {
-  Scope* const scope = spare_count > 0 ? spares[--spare_count] : PyObject_Malloc(sizeof(Scope));
-  if (scope == NULL) return PyErr_NoMemory();
-  PyObject_Init((PyObject*)scope, scope_type);
+  Scope* const scope = spare_count > 0 ? (Scope*)PyObject_Init((PyObject*)spares[--spare_count], scope_type)
+                                       : PyObject_GC_New(Scope, scope_type);
+  if (scope == NULL) return NULL;
   scope->name = new_reference(event->name);
   scope->keys = event->keys;
   Py_XINCREF(scope->keys);
-  for (Py_ssize_t i = count_values(event->keys); i-- > 0;) scope->values[i] = new_reference(event->values[i]);
+  scope->tracked = false;
+  for (Py_ssize_t i = count_values(event->keys); i-- > 0;) {
+    scope->values[i] = new_reference(event->values[i]);
+    scope->tracked |= can_hold_references(event->values[i]);
+  }
   scope->kind = event->kind;
   scope->numbered = event->own != NULL;
   scope->number = scope->numbered ? event->own->value.i : 0;
   scope->entered = scope->recorded = 0;
   scope->capacity = 1;
   scope->entries = &scope->first_entry;
+  if (scope->tracked) PyObject_GC_Track(scope);
   return (PyObject*)scope;
 }
 
+static int scope_traverse(Scope* scope, visitproc visit, void* arg) {
+  for (Py_ssize_t i = count_values(scope->keys); i-- > 0;) Py_VISIT(scope->values[i]);
+  Py_VISIT(Py_TYPE((PyObject*)scope));
+  return 0;
+}
+
 static void scope_dealloc(Scope* scope) {
+  if (scope->tracked) PyObject_GC_UnTrack(scope);
   while (scope->recorded > 0) agent.end_recorded(scope->entries[--scope->recorded].range);
   if (scope->entries != &scope->first_entry) PyMem_Free(scope->entries);
   for (Py_ssize_t i = count_values(scope->keys); i-- > 0;) Py_DECREF(scope->values[i]);
@@ -58,7 +77,7 @@ static void scope_dealloc(Scope* scope) {
   if (spare_count < kMaxSpares) {
     spares[spare_count++] = scope;
   } else {
-    PyObject_Free(scope);
+    PyObject_GC_Del(scope);
   }
 }
 
@@ -73,7 +92,8 @@ static bool make_room(Scope* scope) {
   return true;
 }
 
-static PyObject* scope_enter(Scope* scope, PyObject* Py_UNUSED(ignored)) {
+static PyObject* scope_enter(PyObject* self) {
+  Scope* const scope = (Scope*)self;
   if (agent_recording()) {
     const fleetprof_arg number = fleetprof_int("", scope->number);
     const Event event = {scope->kind, scope->name, scope->numbered ? &number : NULL, scope->keys, scope->values};
@@ -96,7 +116,8 @@ static Py_ssize_t find_entry(const Scope* scope) {
   return scope->recorded >= scope->entered ? 0 : -1;
 }
 
-static PyObject* scope_exit(Scope* scope, PyObject* const* Py_UNUSED(arguments), Py_ssize_t Py_UNUSED(count)) {
+static PyObject* scope_exit(PyObject* self) {
+  Scope* const scope = (Scope*)self;
   const Py_ssize_t index = scope->recorded > 0 ? find_entry(scope) : -1;
   if (index >= 0) {
     agent.end_recorded(scope->entries[index].range);
@@ -106,6 +127,9 @@ static PyObject* scope_exit(Scope* scope, PyObject* const* Py_UNUSED(arguments),
   if (scope->entered > 0) --scope->entered;
   return new_reference(Py_None);
 }
+
+static PyObject* enter_method(PyObject* self, PyObject* Py_UNUSED(ignored)) { return scope_enter(self); }
+static PyObject* exit_method(PyObject* self, PyObject* Py_UNUSED(arguments)) { return scope_exit(self); }
 
 static PyObject* scope_copy(Scope* scope, PyObject* overlaps) {
   const fleetprof_arg number = fleetprof_int("", scope->number);
@@ -133,8 +157,8 @@ static PyObject* scope_new(PyTypeObject* Py_UNUSED(type), PyObject* Py_UNUSED(ar
 
 PyObject* create_scope_type(void) {
   static PyMethodDef methods[] = {
-      {"__enter__", AS_METHOD(scope_enter), METH_NOARGS, NULL},
-      {"__exit__", AS_METHOD(scope_exit), METH_FASTCALL, NULL},
+      {"__enter__", enter_method, METH_NOARGS, NULL},
+      {"__exit__", exit_method, METH_VARARGS, NULL},
       {"_copy", AS_METHOD(scope_copy), METH_O, NULL},
       {NULL},
   };
@@ -142,12 +166,16 @@ PyObject* create_scope_type(void) {
       {Py_tp_doc, "Records a range as a context manager, or each call of a function as a decorator."},
       {Py_tp_new, scope_new},
       {Py_tp_dealloc, scope_dealloc},
+      {Py_tp_traverse, scope_traverse},
       {Py_tp_call, scope_call},
       {Py_tp_repr, scope_repr},
       {Py_tp_methods, methods},
       {0},
   };
-  static PyType_Spec spec = {"fleetprof.Scope", sizeof(Scope), 0, Py_TPFLAGS_DEFAULT, slots};
-  scope_type = (PyTypeObject*)PyType_FromSpec(&spec);
-  return scope_type != NULL ? new_reference((PyObject*)scope_type) : NULL;
+  static PyType_Spec spec = {"fleetprof.Scope", sizeof(Scope), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
+  PyObject* const type = PyType_FromSpec(&spec);
+  scope_type = (PyTypeObject*)type;
+  const bool ok =
+      type != NULL && quicken_method(type, "__enter__", scope_enter) && quicken_method(type, "__exit__", scope_exit);
+  return ok ? new_reference(type) : NULL;
 }

@@ -225,6 +225,26 @@ def test_annotations_leak_no_references(python):
     assert len(python.record(check).named("name")) == 4000
 
 
+def test_a_scope_works_in_an_exit_stack_and_is_collected_in_a_cycle(python):
+    trace = python.record("""
+        import contextlib, gc, weakref
+
+        class Owner:
+            pass
+
+        owner = Owner()
+        owner.scope = fleetprof.scope("stacked", owner=owner)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(owner.scope)
+        alive = weakref.ref(owner)
+        del owner
+        gc.collect()
+        result = [alive(), raised(lambda: vars(fleetprof.Scope)["__enter__"].__get__(3)).split(":")[0]]
+    """)
+    assert python.result == [None, "TypeError"]
+    assert list(trace.named("stacked")[0].stats) == ["owner"]
+
+
 def test_a_session_has_one_owner_and_its_trace_survives_a_failed_save(python):
     states, errors, path = python.run("""
         state = lambda: [fleetprof.session_active(), fleetprof.recording()]

@@ -75,7 +75,7 @@ class MonitoringHook final : public CallHook {
   template <void (CallSink::*kMethod)(Object*)>
   static Object* Report(Object* /*self*/, Object* const* arguments, ssize_t count) {
     if (count > 0) (instance_->sink_.*kMethod)(arguments[0]);
-    return instance_->python_.NewNone();
+    return instance_->python_.none;  // Immortal wherever there is sys.monitoring.
   }
 
   static inline MonitoringHook* instance_ = nullptr;

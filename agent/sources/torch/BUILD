@@ -11,6 +11,7 @@ cc_library(
     ],
     hdrs = [
         "abi.h",
+        "context_pool.h",
         "inputs.h",
         "module_listener.h",
         "range_hooks.h",
@@ -19,6 +20,7 @@ cc_library(
         "step_tracker.h",
         "torch_source.h",
     ],
+    copts = ["-fno-plt"],
     visibility = ["//agent/sources:__pkg__"],
     deps = [
         "//agent/recorder",
@@ -33,9 +35,13 @@ cc_library(
 
 # What needs a PyTorch is in tests/e2e/test_torch*.py.
 cc_test(
-    name = "step_tracker_test",
+    name = "torch_test",
     size = "small",
-    srcs = ["step_tracker_test.cc"],
+    srcs = [
+        "context_pool_test.cc",
+        "inputs_test.cc",
+        "step_tracker_test.cc",
+    ],
     deps = [
         ":torch",
         "//agent/recorder:test_recorder",

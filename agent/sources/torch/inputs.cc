@@ -1,8 +1,8 @@
 #include "agent/sources/torch/inputs.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <utility>
 
 namespace fleetprof::agent::torch {
 namespace {
@@ -15,8 +15,16 @@ T Read(const void* object, size_t offset) {
 }
 
 struct Dtype {
-  std::string_view name = "other";
-  uint8_t bytes = 1;  // True of all the narrow types that have no name here.
+  // All the types that have no name here take at most a byte.
+  constexpr Dtype() : Dtype("other", 1) {}
+  constexpr Dtype(std::string_view text, uint8_t element_bytes)
+      : name_size(static_cast<uint8_t>(text.size())), bytes(element_bytes) {
+    std::ranges::copy(text, name);
+  }
+
+  char name[16] = {};  // Of one length, which is quick to copy.
+  uint8_t name_size;
+  uint8_t bytes;
 };
 
 // By c10::ScalarType, whose numbers are fixed because saved models hold them.
@@ -47,56 +55,51 @@ bool IsTensor(const Layout& layout, const Value& value) {
   return value.tag == layout.tensor_tag && value.payload != layout.undefined_tensor;
 }
 
-Dtype DtypeOf(const Layout& layout, const Value& tensor) {
+const Dtype& DtypeOf(const Layout& layout, const Value& tensor) {
+  static constexpr Dtype kOther;
   int32_t number = -1;
   layout.get_dtype(reinterpret_cast<const Tensor*>(&tensor), &number);
-  return static_cast<size_t>(number) < kDtypes.size() ? kDtypes[number] : Dtype{};
+  return static_cast<size_t>(number) < kDtypes.size() ? kDtypes[number] : kOther;
 }
 
-class ShapeWriter {
- public:
-  ShapeWriter(const Layout& layout, ShapeBuffer& buffer) : layout_(layout), buffer_(buffer) {}
+// Collectives take lists of lists. TorchScript allows a list to hold itself.
+constexpr int kMaxListDepth = 2;
 
-  std::string_view text() const { return {buffer_.data(), size_}; }
+// These write at `at` and return the new end. They stop soon after `limit`.
 
-  // Returns whether it wrote anything.
-  bool WriteAll(std::span<const Value> values, int depth) {
-    const size_t start = size_;
-    for (const Value& value : values) {
-      if (size_ == buffer_.size()) break;
-      const size_t before = size_;
-      if (IsTensor(layout_, value)) {
-        if (before != start) Write(", ");
-        WriteTensor(value);
-      } else if (value.tag == layout_.list_tag && depth < kMaxDepth) {
-        Write(before != start ? ", (" : "(");
-        WriteAll(Layout::Items(value), depth + 1) ? Write(")") : void(size_ = before);
-      }
-    }
-    return size_ != start;
+char* WriteTensor(const Layout& layout, const Value& tensor, char* at, const char* limit) {
+  const Dtype& dtype = DtypeOf(layout, tensor);
+  std::memcpy(at, dtype.name, sizeof dtype.name);
+  at += dtype.name_size;
+  *at++ = '[';
+  for (const int64_t size : layout.Sizes(tensor.payload)) {
+    if (at > limit) break;
+    at = std::to_chars(at, at + 20, size).ptr;
+    *at++ = ',';
   }
+  at -= at[-1] == ',' ? 1 : 0;
+  *at++ = ']';
+  return at;
+}
 
- private:
-  // Collectives take lists of lists. TorchScript allows a list to hold itself.
-  static constexpr int kMaxDepth = 2;
-
-  void WriteTensor(const Value& tensor) {
-    Write(DtypeOf(layout_, tensor).name);
-    std::string_view separator = "[";
-    for (const int64_t size : layout_.Sizes(tensor.payload)) {
-      Write(std::exchange(separator, ","));
-      char digits[20];
-      Write({digits, std::to_chars(digits, digits + sizeof digits, size).ptr});
+char* WriteValues(const Layout& layout, std::span<const Value> values, int depth, char* at, const char* limit) {
+  const char* const start = at;
+  for (const Value& value : values) {
+    const bool is_tensor = IsTensor(layout, value);
+    if (!is_tensor && (value.tag != layout.list_tag || depth == kMaxListDepth)) continue;
+    if (at > limit) break;
+    char* const item = at != start ? std::copy_n(", ", 2, at) : at;
+    if (is_tensor) {
+      at = WriteTensor(layout, value, item, limit);
+    } else if (char* const end = WriteValues(layout, Layout::Items(value), depth + 1, item + 1, limit);
+               end != item + 1) {
+      *item = '(';
+      *end = ')';
+      at = end + 1;
     }
-    Write(separator == "[" ? "[]" : "]");
   }
-
-  void Write(std::string_view text) { size_ += text.copy(buffer_.data() + size_, buffer_.size() - size_); }
-
-  const Layout& layout_;
-  ShapeBuffer& buffer_;
-  size_t size_ = 0;
-};
+  return at;
+}
 
 }  // namespace
 
@@ -116,9 +119,7 @@ std::span<const Value> Layout::Items(const Value& list) {
 }
 
 std::string_view FormatShapes(const Layout& layout, std::span<const Value> inputs, ShapeBuffer& buffer) {
-  ShapeWriter writer(layout, buffer);
-  writer.WriteAll(inputs, 0);
-  return writer.text();
+  return {buffer.data(), WriteValues(layout, inputs, 0, buffer.data(), buffer.data() + kMaxValueBytes + 8)};
 }
 
 Payload MeasurePayload(const Layout& layout, std::span<const Value> inputs) {
@@ -127,10 +128,10 @@ Payload MeasurePayload(const Layout& layout, std::span<const Value> inputs) {
     if (!IsTensor(layout, value)) continue;
     uint64_t elements = 1;
     for (const int64_t size : layout.Sizes(value.payload)) elements *= static_cast<uint64_t>(size);
-    const Dtype dtype = DtypeOf(layout, value);
+    const Dtype& dtype = DtypeOf(layout, value);
     payload.elements += elements;
     payload.bytes += elements * dtype.bytes;
-    if (payload.dtype.empty()) payload.dtype = dtype.name;
+    if (payload.dtype.empty()) payload.dtype = {dtype.name, dtype.name_size};
   }
   return payload;
 }

@@ -35,8 +35,8 @@ struct Layout {
   static std::span<const Value> Items(const Value& list);
 };
 
-// One byte more than an argument may have, so that the recorder counts a longer text as cut.
-using ShapeBuffer = std::array<char, kMaxValueBytes + 1>;
+// Longer than an argument may be. So the recorder counts a text that was cut, and room is checked only between pieces.
+using ShapeBuffer = std::array<char, kMaxValueBytes + 128>;
 
 // "float32[8,64], (int64[3], int64[])": the tensors and the lists of tensors, in order. Empty if there are none.
 std::string_view FormatShapes(const Layout& layout, std::span<const Value> inputs, ShapeBuffer& buffer);

@@ -25,6 +25,14 @@ struct OpenRange : Context {
   Range range;
 };
 
+struct PooledRange final : OpenRange {
+  static void* operator new(size_t /*size*/, void* memory) noexcept { return memory; }
+  static void operator delete(void* memory) { ContextPool::GiveBack(memory); }
+
+  using OpenRange::OpenRange;
+};
+static_assert(sizeof(PooledRange) <= ContextPool::kBytes);
+
 struct NestedRange final : OpenRange {
   NestedRange(Range begun, StepTracker::Nesting place, bool optimizer)
       : OpenRange(begun), nesting(std::move(place)), is_optimizer(optimizer) {}
@@ -33,8 +41,12 @@ struct NestedRange final : OpenRange {
   bool is_optimizer;
 };
 
-std::unique_ptr<Context> Hold(Range range) {
-  return std::unique_ptr<Context>(range.opaque_record != nullptr ? new OpenRange(range) : nullptr);
+std::unique_ptr<Context> Hold(Range range, ContextPool* pool) {
+  if (range.opaque_record == nullptr) return nullptr;
+  // Operators come too far apart for the processor to see that their records follow each other.
+  __builtin_prefetch(static_cast<char*>(range.opaque_record) + 2 * processor::kCacheLineBytes, 1);
+  void* const memory = pool != nullptr ? pool->TryTake() : nullptr;
+  return std::unique_ptr<Context>(memory != nullptr ? new (memory) PooledRange(range) : new OpenRange(range));
 }
 
 std::unique_ptr<Context> Hold(Range range, StepTracker::Nesting nesting, bool is_optimizer) {
@@ -93,7 +105,8 @@ void RangeHooks::SetLayout(const std::optional<Layout>& layout) {
   return BeginWithInputs(type, name, range, mode);
 }
 
-Range RangeHooks::BeginWithInputs(EventClass type, std::string_view name, const RecordFunction* range, uint8_t mode) {
+[[gnu::noinline]] Range RangeHooks::BeginWithInputs(EventClass type, std::string_view name, const RecordFunction* range,
+                                                    uint8_t mode) {
   if ((mode & kAwaitsLayout) != 0) {
     if (pthread_equal(pthread_self(), layout_thread_.load(std::memory_order_relaxed)) != 0) return {};
     saw_operator_.store(true, std::memory_order_relaxed);
@@ -114,8 +127,9 @@ Range RangeHooks::BeginWithInputs(EventClass type, std::string_view name, const 
   return recorder_.Record(type, name, std::span(args).first(count));
 }
 
-std::unique_ptr<Context> RangeHooks::StartOperator(const RecordFunction* range) {
-  return Hold(hooks->Begin(kOperator, hooks->abi_.name(range), range));
+// Flattened so that the recorder's look-up is compiled for this one class of event.
+[[gnu::flatten]] std::unique_ptr<Context> RangeHooks::StartOperator(const RecordFunction* range) {
+  return Hold(hooks->Begin(kOperator, hooks->abi_.name(range), range), hooks->pools_.Get());
 }
 
 std::unique_ptr<Context> RangeHooks::StartBackward(const RecordFunction* range) {

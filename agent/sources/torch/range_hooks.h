@@ -14,7 +14,9 @@
 #include <vector>
 
 #include "agent/recorder/recorder.h"
+#include "agent/sources/per_thread.h"
 #include "agent/sources/torch/abi.h"
+#include "agent/sources/torch/context_pool.h"
 #include "agent/sources/torch/inputs.h"
 #include "agent/sources/torch/step_tracker.h"
 
@@ -55,6 +57,7 @@ class RangeHooks {
   const Abi abi_;
   Recorder& recorder_;
   StepTracker& steps_;
+  PerThread<ContextPool> pools_;
 
   std::atomic<uint8_t> mode_ = kAwaitsLayout;  // Its release order publishes layout_.
   Layout layout_;
