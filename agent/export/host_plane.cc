@@ -143,7 +143,7 @@ class ThreadWalk {
     // A step that was cut off would spoil the step times.
     if (!name.is_step || event.unfinished) return lane >= Lanes::kFirstSide ? Flag(at, kIsAsync) : at;
     at = Flag(at, kIsRoot);
-    const uint64_t number = next_step_++;
+    const uint64_t number = recording_.StepNumber(event).value_or(next_step_++);
     if (event.type.kind != EventKind::kStep) at = wire::NumberStat(at, kStepNumber, wire::kStatInt, number);
     const StepOrigin origin = recording_.step_origin();
     return origin < StepOrigin::kApi ? wire::StringStat(at, kStepInferred, StepOriginName(origin)) : at;

@@ -13,6 +13,7 @@
 #define FLEETPROF_AGENT_RECORDER_CHUNK_H_
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -70,6 +71,14 @@ struct NameRecord {
 
   uint32_t bytes() const { return Align(sizeof(NameRecord) + size); }
 };
+
+// A NameRecord as one word. A struct that is built in bytes and then loaded whole would stall the processor.
+constexpr uint64_t NameWord(const EventClass& type, uint32_t size) {
+  return kName | uint64_t{static_cast<uint8_t>(type.source)} << 8 | uint64_t{static_cast<uint8_t>(type.kind)} << 16 |
+         uint64_t{static_cast<uint8_t>(type.role)} << 24 | uint64_t{size} << 32;
+}
+static_assert(NameWord({SourceId::kTorch, EventKind::kKey, Role::kModuleStep}, 9) ==
+              std::bit_cast<uint64_t>(NameRecord{kName, {SourceId::kTorch, EventKind::kKey, Role::kModuleStep}, 9}));
 
 inline std::string_view NameText(const char* record) {
   return {record + sizeof(NameRecord), Load<NameRecord>(record).size};

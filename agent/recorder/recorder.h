@@ -166,7 +166,7 @@ class Recorder {
   static void OnThreadExit(void* thread);
   bool TakeChunk(Thread& thread, uint64_t state, uint32_t bytes);
   void LeaveChunk(Thread& thread);
-  ThreadWriter::NameRef Intern(ThreadWriter& writer, EventClass type, std::string_view name);
+  ThreadWriter::NameRef Intern(ThreadWriter& writer, const EventClass& type, std::string_view name);
   void CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t count);
 
   // These need mutex_.

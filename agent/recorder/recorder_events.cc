@@ -68,6 +68,13 @@ struct Measured {
 
 }  // namespace
 
+[[gnu::always_inline]] inline ThreadWriter::NameRef Recorder::Intern(ThreadWriter& writer, const EventClass& type,
+                                                                     std::string_view name) {
+  const uint64_t hash = HashName(name);
+  const ThreadWriter::NameRef known = writer.Find(type, name, hash);
+  return known != 0 ? known : writer.Define(type, name, hash, steps_.Classify(type, hash));
+}
+
 Range Recorder::Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args) {
   // Acquire: the slots of the windows that it names are ready.
   const uint64_t state = state_.load(std::memory_order_acquire);
@@ -110,12 +117,6 @@ Range Recorder::Record(EventClass type, std::string_view name, std::span<const f
   }
   if (thread->missed != 0) CountFor(thread->missed, type.source, Loss::kDropped, 1);
   return writer.Append(name_ref, ticks, IsRange(type.kind), flags, args_bytes);
-}
-
-ThreadWriter::NameRef Recorder::Intern(ThreadWriter& writer, EventClass type, std::string_view name) {
-  const uint64_t hash = HashName(name);
-  const ThreadWriter::NameRef known = writer.Find(type, name, hash);
-  return known != 0 ? known : writer.Define(type, name, hash, steps_.Classify(type, hash));
 }
 
 void Recorder::EndSlowly(Range range) {

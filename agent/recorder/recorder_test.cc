@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <optional>
+#include <thread>
 
 #include "agent/recorder/test_recorder.h"
 #include "gmock/gmock.h"
@@ -378,7 +379,21 @@ TEST_F(StepTest, TheReportCoversFinishedStepsOfTheBestOrigin) {
   EXPECT_EQ(steps_with({kApiStep}, "absent").origin, "api");
 }
 
-TEST_F(StepTest, InferredStepsAreNumberedAcrossChunks) {
+TEST_F(StepTest, InferredStepsAreNumberedByTimeAcrossThreads) {
+  auto window = Open();
+  Scope("0", 1, kModuleStep);
+  std::jthread([&] { Scope("1", 1, kModuleStep); }).join();
+  Scope("2", 1, kModuleStep);
+  const Recording recording(std::move(window), "");
+  ASSERT_EQ(recording.steps().count, 3);
+  for (const Segment& segment : recording.segments()) {
+    recording.ForEachEvent(segment, [&](const RecordedEvent& step) {
+      EXPECT_EQ(std::to_string(recording.StepNumber(step).value()), step.name());
+    });
+  }
+}
+
+TEST_F(StepTest, VeryManyInferredStepsAreNumberedByChunk) {
   auto window = Open();
   for (int i = 0; i < 5000; ++i) Scope("forward", 1, kModuleStep);
   const Recording recording(std::move(window), "");

@@ -6,6 +6,9 @@
 namespace fleetprof::agent {
 namespace {
 
+// They take 64 KiB, which the smallest budget can spare.
+constexpr uint64_t kMaxSortedSteps = 4096;
+
 // Makes a racing Recorder::End read the clock again. Returns false if that call won and the range has ended.
 bool MarkClosedOver(char* record, uint64_t stop_ticks) {
   using chunk::EventRecord;
@@ -100,14 +103,27 @@ void Recording::Count(Segment& segment, std::array<StepTally, kStepOriginCount>&
 
 void Recording::NumberSteps() {
   if (step_origin_ == StepOrigin::kApi) return;  // The program has numbered them.
+  const bool sort = steps_.count <= kMaxSortedSteps;
+  if (sort) sorted_steps_.reserve(steps_.count);
   uint64_t steps = 0;
   std::array<bool, chunk::kWords> is_step;
   for (Segment& segment : segments_) {
     segment.first_step = steps;
     ForEach(
         segment, [&](uint32_t word, const char* record) { is_step[word] = IsStep(record); },
-        [&](const RecordedEvent& event) { steps += is_step[event.name_word()] && !event.unfinished ? 1 : 0; });
+        [&](const RecordedEvent& event) {
+          if (!is_step[event.name_word()] || event.unfinished) return;
+          ++steps;
+          if (sort) sorted_steps_.emplace_back(event.start_ticks, event.record);
+        });
   }
+  std::ranges::sort(sorted_steps_);
+}
+
+std::optional<uint64_t> Recording::StepNumber(const RecordedEvent& step) const {
+  if (sorted_steps_.empty()) return std::nullopt;
+  const std::pair<uint64_t, const char*> wanted(step.start_ticks, step.record);
+  return std::ranges::lower_bound(sorted_steps_, wanted) - sorted_steps_.begin();
 }
 
 }  // namespace fleetprof::agent

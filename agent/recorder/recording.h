@@ -14,6 +14,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "agent/recorder/chunk.h"
@@ -66,6 +67,10 @@ class Recording {
     return step_origin_ != StepOrigin::kNone && OriginOf(name_record) == step_origin_;
   }
 
+  // A step's place among those of all threads, by its start. Empty in a trace with too many steps to sort within the
+  // budget: count from its segment's first_step then.
+  std::optional<uint64_t> StepNumber(const RecordedEvent& step) const;
+
   // Those with events, in order of time.
   const std::vector<Segment>& segments() const { return segments_; }
 
@@ -111,6 +116,7 @@ class Recording {
   std::vector<Segment> segments_;
   std::array<trace::EventCounts, kSourceCount> counts_;
   trace::StepReport steps_;
+  std::vector<std::pair<uint64_t, const char*>> sorted_steps_;  // The start and the record of each.
   StepOrigin step_origin_ = StepOrigin::kNone;
 };
 

@@ -46,8 +46,8 @@ class ThreadWriter {
   // Whether an event's head can hold this time.
   bool Reaches(uint64_t ticks) const { return (ticks - base_ticks_) >> chunk::EventRecord::kStartBits == 0; }
 
-  NameRef Find(EventClass type, std::string_view name, uint64_t hash) const {
-    const auto wanted = std::bit_cast<uint64_t>(chunk::NameRecord{.event_class = type, .size = Size(name)});
+  NameRef Find(const EventClass& type, std::string_view name, uint64_t hash) const {
+    const uint64_t wanted = chunk::NameWord(type, Size(name));
     for (size_t probe = 0; probe < kProbes; ++probe) {
       const NameRef ref = names_[Slot(hash) + probe];
       if (ref == 0) break;
