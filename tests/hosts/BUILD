@@ -6,5 +6,7 @@ cc_library(
         "c_api.c",
         "cpp_api.cc",
     ],
+    # Each has a main, so they cannot be linked together.
+    linkstatic = True,
     deps = ["//agent/include:headers"],
 )
