@@ -63,6 +63,7 @@ def test_xprof_shows_the_operators_on_every_thread_of_a_busy_server(machine):
     server.finish()
 
     trace = only_trace(machine.logdir)
+    assert "aten::addmm" in machine.fleetprof("summary", "logs").stdout
     page = start_xprof(machine)
     (run,) = page("runs")
     assert {"overview_page", "trace_viewer@", "framework_op_stats"} <= set(page("run_tools", run=run))
@@ -72,7 +73,7 @@ def test_xprof_shows_the_operators_on_every_thread_of_a_busy_server(machine):
     bars = xprof.slices(page("data", tag="trace_viewer@", resolution=0, **where))
     multiplications = [bar for bar in bars if bar.name == "aten::addmm"]
     assert len(multiplications) == len(trace.named("aten::addmm"))
-    assert len({bar.thread for bar in multiplications}) == CLIENTS
+    assert len({bar.thread for bar in bars if bar.name.startswith("aten::")}) == CLIENTS
 
     operators = xprof.rows(page("data", tag="framework_op_stats", **where)[0])
     assert [row["occurrences"] for row in operators if "addmm" in row["operation"]] == [len(multiplications)]
