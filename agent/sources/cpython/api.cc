@@ -11,6 +11,7 @@ constexpr char kLandmark[] = "Py_IsInitialized";
 
 void BindFunctions(LoadedLibrary& library, Api& api) {
 #define FLEETPROF_REQUIRE(name) library.Require(#name, api.name)
+  FLEETPROF_REQUIRE(Py_AddPendingCall);
   FLEETPROF_REQUIRE(PyGILState_Ensure);
   FLEETPROF_REQUIRE(PyGILState_Release);
   FLEETPROF_REQUIRE(PyEval_SaveThread);

@@ -26,7 +26,7 @@ struct FunctionDefinition {
 
 using ProfileFunction = int (*)(Object* data, Object* frame, int event, Object* argument);
 
-// Each member is named for the function that it points to. All but the first two need the GIL.
+// Each member is named for the function that it points to. All but the first three need the GIL.
 struct Api {
   // Whether a CPython is in the process. Quick, and calls none of it.
   static bool IsLoaded(ForkGate& fork_gate);
@@ -35,6 +35,7 @@ struct Api {
   static absl::StatusOr<Api> Find(ForkGate& fork_gate);
 
   int (*Py_IsInitialized)();
+  int (*Py_AddPendingCall)(int (*)(void*), void*);
   int (*PyGILState_Ensure)();
   void (*PyGILState_Release)(int);
   ThreadState* (*PyEval_SaveThread)();

@@ -32,7 +32,7 @@ absl::Status CallMonitor::FindPython() {
   if (!found.ok() && !absl::IsUnavailable(found.status())) unusable_ = found.status();
   if (found.ok() && runner_ == nullptr) {
     python_ = std::make_unique<Api>(*std::move(found));
-    runner_ = std::make_unique<GilRunner>(*python_, [this] { Apply(false); }, [this] { Apply(true); });
+    runner_ = std::make_unique<GilRunner>(*python_, fork_gate_, [this] { Apply(false); }, [this] { Apply(true); });
   }
   return found.status();
 }

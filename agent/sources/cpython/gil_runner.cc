@@ -7,7 +7,7 @@
 namespace fleetprof::agent::cpython {
 namespace {
 
-// How long an exiting interpreter waits for a job that is under way.
+// How long an interpreter that may be exiting waits for the thread.
 constexpr std::chrono::seconds kShutdownPatience(1);
 
 GilRunner* exit_watcher = nullptr;  // Guarded by the GIL.
@@ -18,16 +18,36 @@ GilRunner::Outcome GilRunner::Run(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   if (shut_down_ || python_.Py_IsInitialized() == 0) return kShutDown;
   const uint64_t ticket = ++requested_;
-  if (!has_thread_) {
-    // Not a std::thread: the unwinding by which CPython ends a thread must meet no frame that forbids it.
-    pthread_t thread;
-    if (pthread_create(&thread, nullptr, ThreadMain, this) != 0) return kNoThread;
-    pthread_detach(thread);
-    has_thread_ = true;
-  }
+  if (!has_thread_ && !StartThread()) return kNoThread;
   changed_.wait_for(lock, patience, [&] { return done_ >= ticket || shut_down_; });
   if (shut_down_) return kShutDown;
   return done_ >= ticket ? kDone : kWaiting;
+}
+
+bool GilRunner::StartThread() {
+  if (!has_pending_call_) {
+    const std::lock_guard no_fork(fork_gate_);
+    has_pending_call_ = python_.Py_IsInitialized() != 0 && python_.Py_AddPendingCall(HoldBackFinalisation, this) == 0;
+  }
+  // Not a std::thread: the unwinding by which CPython ends a thread must meet no frame that forbids it.
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, ThreadMain, this) != 0) return false;
+  pthread_detach(thread);
+  has_thread_ = entering_ = true;
+  return true;
+}
+
+// PyGILState_Ensure crashes if finalisation overtakes it, and no check before it can rule that out. But the main thread
+// runs pending calls before it finalises. This one lets the thread in first, as the main thread would soon have had to.
+int GilRunner::HoldBackFinalisation(void* runner) {
+  auto& self = *static_cast<GilRunner*>(runner);
+  std::unique_lock lock(self.mutex_);
+  ThreadState* const state = self.entering_ ? self.python_.PyEval_SaveThread() : nullptr;
+  self.changed_.wait_for(lock, kShutdownPatience, [&] { return !self.entering_; });
+  self.has_pending_call_ = false;
+  lock.unlock();
+  if (state != nullptr) self.python_.PyEval_RestoreThread(state);
+  return 0;
 }
 
 void* GilRunner::ThreadMain(void* runner) {
@@ -39,8 +59,12 @@ void* GilRunner::ThreadMain(void* runner) {
 void GilRunner::Serve() {
   if (python_.Py_IsInitialized() == 0) return;
   const int gil = python_.PyGILState_Ensure();
-  WatchForShutdown();
   std::unique_lock lock(mutex_);
+  entering_ = false;
+  changed_.notify_all();
+  lock.unlock();
+  WatchForShutdown();
+  lock.lock();
   while (done_ < requested_ && !shut_down_) {
     const uint64_t ticket = requested_;
     lock.unlock();
@@ -54,7 +78,7 @@ void GilRunner::Serve() {
   python_.PyGILState_Release(gil);
 }
 
-// Python's atexit runs before finalisation begins. So from the second run on, the thread and finalisation never meet.
+// Python's atexit runs while the interpreter is still whole.
 void GilRunner::WatchForShutdown() {
   if (std::exchange(watching_, true)) return;
   static constexpr FunctionDefinition kOnExit{"fleetprof_exit", OnPythonExit};
@@ -79,7 +103,7 @@ Object* GilRunner::OnPythonExit(Object* /*self*/, Object* const* /*arguments*/, 
 void GilRunner::AfterFork() {
   new (&mutex_) std::mutex;
   new (&changed_) std::condition_variable;
-  has_thread_ = false;
+  has_thread_ = entering_ = false;
 }
 
 }  // namespace fleetprof::agent::cpython

@@ -29,8 +29,8 @@ class GilRunner {
   };
 
   // `at_shutdown` is called with the GIL from Python's atexit, if the job has ever run.
-  GilRunner(const Api& python, std::function<void()> job, std::function<void()> at_shutdown)
-      : python_(python), job_(std::move(job)), at_shutdown_(std::move(at_shutdown)) {}
+  GilRunner(const Api& python, ForkGate& fork_gate, std::function<void()> job, std::function<void()> at_shutdown)
+      : python_(python), fork_gate_(fork_gate), job_(std::move(job)), at_shutdown_(std::move(at_shutdown)) {}
 
   // Has the job run from start to end after this call. Calls that come while it waits share one run.
   Outcome Run(std::chrono::milliseconds patience);
@@ -41,10 +41,13 @@ class GilRunner {
  private:
   static void* ThreadMain(void* runner);
   static Object* OnPythonExit(Object* self, Object* const* arguments, ssize_t count);
+  static int HoldBackFinalisation(void* runner);
+  bool StartThread();
   void Serve();
   void WatchForShutdown();
 
   const Api& python_;
+  ForkGate& fork_gate_;
   const std::function<void()> job_;
   const std::function<void()> at_shutdown_;
   bool watching_ = false;  // Guarded by the GIL.
@@ -54,6 +57,8 @@ class GilRunner {
   uint64_t requested_ = 0;
   uint64_t done_ = 0;
   bool has_thread_ = false;
+  bool entering_ = false;  // The thread has not yet had the GIL.
+  bool has_pending_call_ = false;
   bool shut_down_ = false;
 };
 
