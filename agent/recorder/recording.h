@@ -88,7 +88,8 @@ class Recording {
         },
         [&](const chunk::Event& event) {
           const char* const name_record = segment.chunk + event.name_word() * 8;
-          const EventClass type = chunk::Load<chunk::NameRecord>(name_record).event_class;
+          // A local copy would be stored in bytes and loaded wider, which stalls the processor.
+          const EventClass& type = reinterpret_cast<const chunk::NameRecord*>(name_record)->event_class;
           const uint64_t start = base + event.ticks_since_base();
           if (start > stop || (snapshot_.sources & Bit(type.source)) == 0) return;
           // An open range's mark is greater than any time.
