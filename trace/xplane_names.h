@@ -43,6 +43,7 @@ inline constexpr std::string_view kFrameworkOp = "tf_op";  // string, NAME:TYPE:
 inline constexpr std::string_view kUnfinished = "unfinished";       // int64 1: still open at stop, where it is cut.
 inline constexpr std::string_view kStepInferred = "inferred_from";  // string: "optimizer" or "module".
 inline constexpr std::string_view kCollective = "collective";       // int64 1: communication between ranks.
+inline constexpr std::string_view kShapes = "shapes";  // string: an operator's input shapes.
 inline constexpr std::string_view kCounterValue = "value";          // double, on the counter line.
 
 // Stats of a device's plane, and of its events and their launches.
@@ -64,6 +65,7 @@ inline constexpr uint32_t kDerivedLineIds = 390;
 
 // What a conversion adds, so that reading it back gives the same trace.
 inline constexpr std::string_view kKind = "fleetprof_kind";  // string, on an event's metadata: see KindName.
+inline constexpr std::string_view kOperator = "fleetprof_op";  // string: the operator that the file named for device work.
 inline constexpr std::string_view kCategory = "category";    // string, on an event's metadata.
 inline constexpr std::string_view kInstant = "instant";      // int64 1, on an event's metadata.
 inline constexpr std::string_view kOverlapLineInfix = " (overlap ";  // The line continues the one before it.

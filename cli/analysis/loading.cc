@@ -60,8 +60,7 @@ absl::Status Loader::Read(const trace::RunFiles& run, trace::Trace& trace,
     options_.progress(run.traces[i].parts[0].filename().native(), 0);
     const auto before = static_cast<ptrdiff_t>(trace.processes.size());
     const absl::Status read = trace::ReadTrace(run.traces[i], options_, trace);
-    if (absl::IsInvalidArgument(read) && run.traces[i].found_in_folder &&
-        read.message().find(": it is JSON") != std::string_view::npos) {
+    if (absl::IsInvalidArgument(read) && run.traces[i].found_in_folder) {
       Warn(absl::StrCat("skipped: ", absl::StripPrefix(read.message(), "cannot read ")));
     } else if (!read.ok()) {
       faults.push_back(read);

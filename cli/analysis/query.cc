@@ -34,9 +34,10 @@ int Query(const Arguments& arguments) {
     const auto known = std::ssize(loader->missing());
     trace::NamedRun& run = runs.emplace_back(RunName(files));
     const absl::Status read = loader->Load(files, run.trace);
-    any |= read.ok();
+    any |= !run.trace.processes.empty();
     if (!read.ok() && !any && runs.size() == found->size()) return Fail(read);
-    if (!read.ok()) loader->NoteMissing(read.message());
+    // A run may well lack a rank that others have.
+    if (!read.ok() && !(absl::IsNotFound(read) && arguments.Has("--rank"))) loader->NoteMissing(read.message());
     run.missing.assign(loader->missing().begin() + known, loader->missing().end());
   }
   const absl::StatusOr<std::unique_ptr<trace::Database>> database = OpenDatabase(runs);

@@ -94,7 +94,7 @@ void PrintStragglers(const Stragglers& result) {
   PrintLine(ByCollectives(result)
                 ? StrCat("Matched ", FormatCount(result.collectives, "collective"), " over ",
                          FormatCount(result.rounds, Round(result)), " of ", FormatDuration(result.round_time))
-                : "There are no collectives, so like calls were compared");
+                : "No collectives could be timed, so like calls were compared");
   Print(table.Render("  "));
   if (result.ranks.size() > shown.size()) {
     const auto rest = std::span(result.ranks).subspan(shown.size());
@@ -119,6 +119,7 @@ int FindStragglers(const Arguments& arguments) {
       trace::FindStragglers(*profiles, arguments.Has("--threshold") ? std::optional(*threshold) : std::nullopt);
   if (!result.ok())
     return Fail(StrCat("cannot look for stragglers in ", arguments.Get("PATH"), ": ", result.status().message()));
+  for (const std::string& warning : result->warnings) Warn(warning);
   arguments.Has("--json") ? PrintResult(ToJson(*result), *loader) : PrintStragglers(*result);
   return loader->exit_status();
 }

@@ -64,9 +64,10 @@ def test_a_slow_first_step_hides_nothing(machine):
     assert result["whole"]["trimmed"]
 
 
-def test_one_step_cannot_rule_out_a_regression(machine):
-    write(machine, "a.json", 1, count=1)
-    write(machine, "b.json", 2, USUAL | {"aten::mm": 1200}, count=1)
+@pytest.mark.parametrize("count", [1, 2])
+def test_few_steps_cannot_rule_out_a_regression(machine, count):
+    write(machine, "a.json", 1, count=count)
+    write(machine, "b.json", 2, USUAL | {"aten::mm": 750}, count=count)
     result = machine.fleetprof_json("diff", "a.json", "b.json", "--fail-above", "5%", status=1)
     assert result["whole"]["verdict"] == "uncertain"
 

@@ -98,4 +98,5 @@ def test_a_wrong_statement_names_its_fault(machine):
     assert '"duration" not found' in error
     assert "duration_ns" in error
     assert "Could not convert" in machine.fleetprof("query", path, "SELECT name::INT FROM events", status=1).stderr
+    assert "one statement" in machine.fleetprof("query", path, "SELECT 1; SELECT 2", status=1).stderr
     machine.fleetprof("query", path, " ", status=2)

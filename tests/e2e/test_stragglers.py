@@ -77,6 +77,16 @@ def test_replicas_are_compared_like_with_like(machine):
     assert (straggler["name"], straggler["causes"][0]["name"]) == ("rank 3", "aten::mm")
 
 
+def test_queued_collectives_are_not_taken_for_waiting(machine):
+    for rank in range(2):
+        trace = training(rank, steps=20)
+        trace.events = [event for event in trace.events if event["pid"] == 100]
+        trace.write(machine.folder / f"run/{rank}.json")
+    result = machine.fleetprof_json("stragglers", "run")
+    assert result["method"] == "replicas"
+    assert "the traces lack that work" in result["warnings"][0]
+
+
 def test_one_process_is_not_a_run(machine):
     path = training().write(machine.folder / "t.json")
     assert "it has only one process" in machine.fleetprof("stragglers", path, status=1).stderr

@@ -50,14 +50,16 @@ def test_kernel_totals_equal_xprofs(machine):
 
 
 def as_hta_sees_it(document):
-    """Applies the three differences that docs/analysis.md explains."""
+    """Applies the differences that docs/analysis.md explains."""
     events = [event for event in document["traceEvents"] if event["ph"] == "X"]
     for event in events:
         end = math.floor(event["ts"] + event["dur"])
         event["ts"] = math.ceil(event["ts"])
         event["dur"] = max(0, end - event["ts"])
-        if event["name"] == "Stream Wait Event":
-            event["cat"] = "kernel"
+        on_a_stream = event.get("args", {}).get("stream", -1) != -1
+        if on_a_stream and event["cat"] in ("cpu_op", "cuda_sync") and "Sync" not in event["name"]:
+            event.update(cat="kernel", pid=0)
+        event["name"] = event["name"].replace("multimem_all_reduce", "compute")
     steps = [e for e in events if e["name"].startswith("ProfilerStep#") and e["cat"] == "user_annotation"]
     if len(steps) > 1:
         end = max(step["ts"] + step["dur"] for step in steps)

@@ -72,7 +72,6 @@ cc_library(
         "stragglers.h",
     ],
     deps = [
-        ":losses",
         ":statistics",
         ":steps",
         "//trace/model",

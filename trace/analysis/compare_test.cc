@@ -13,8 +13,8 @@ namespace fleetprof::trace {
 namespace {
 
 TEST(StatisticsTest, MatchesTheTableOfStudentsT) {
-  EXPECT_NEAR(*Margin({0, 1, 1}), 12.706, 1e-3);
-  EXPECT_NEAR(*Margin({0, 4, 10}), 2 * 2.228, 1e-3);
+  EXPECT_NEAR(*Margin({0, 1, 1}, 0.05), 12.706, 1e-3);
+  EXPECT_NEAR(*Margin({0, 4, 10}, 0.01), 2 * 3.169, 1e-3);
   EXPECT_NEAR(*ChanceOfNoise({3.646, 1, 30}), 0.001, 1e-5);
   EXPECT_NEAR(*ChanceOfNoise({-0.727, 1, 5}), 0.5, 1e-3);
   EXPECT_EQ(ChanceOfNoise(EstimateMean({5})), std::nullopt);
@@ -30,17 +30,21 @@ struct Job {
   int ranks = 1;
   int steps = 60;
   std::vector<int> slow_ranks;
-  int64_t delay = 0;    // In the "second" operator.
-  int every = 1;        // Steps between delays.
+  int64_t delay = 0;  // In the "second" operator.
+  int every = 1;      // Steps between delays.
   bool marks_steps = true;
 };
 
 // Each step has two operators of about 1 ms, with noise that has a long tail, and then an all-reduce.
 std::vector<Profile> Simulate(const Job& job, uint64_t seed) {
   std::mt19937_64 random(seed);
-  const auto noisy = [&] { return static_cast<int64_t>(1e6 * std::lognormal_distribution(0.0, random() % 20 == 0 ? 0.8 : 0.15)(random)); };
+  const auto noisy = [&] {
+    return static_cast<int64_t>(1e6 * std::lognormal_distribution(0.0, random() % 20 == 0 ? 0.8 : 0.15)(random));
+  };
   Symbols symbols;
-  const auto label = [&](std::string_view name, Kind kind) { return symbols.Intern(Label{.name = symbols.Intern(name), .kind = kind}); };
+  const auto label = [&](std::string_view name, Kind kind) {
+    return symbols.Intern(Label{.name = symbols.Intern(name), .kind = kind});
+  };
   std::vector<ProcessBuilder> builders;
   for (int rank = 0; rank < job.ranks; ++rank) {
     Process& process = builders.emplace_back(&symbols).process();
@@ -86,15 +90,17 @@ std::pair<int, int> CountChanges(const Job& before, const Job& after) {
   return counts;
 }
 
+// The headline and the table each allow 1%, which makes 4 in 200 on average.
 TEST(DiffTest, LikeTracesSeldomDiffer) {
-  EXPECT_LE(CountChanges({}, {.steps = 500}).first, 4);
-  EXPECT_LE(CountChanges({.ranks = 4}, {.ranks = 4}).first, 4);
-  EXPECT_LE(CountChanges({.marks_steps = false}, {.marks_steps = false}).first, 4);
+  EXPECT_LE(CountChanges({}, {.steps = 500}).first, 7);
+  EXPECT_LE(CountChanges({.ranks = 4}, {.ranks = 4}).first, 7);
+  EXPECT_LE(CountChanges({.marks_steps = false}, {.marks_steps = false}).first, 7);
 }
 
 TEST(DiffTest, FindsASteadyChangeAndARareStall) {
   EXPECT_GE(CountChanges({}, {.slow_ranks = {0}, .delay = 300'000}).second, 190);
-  EXPECT_GE(CountChanges({.steps = 600}, {.steps = 600, .slow_ranks = {0}, .delay = 10'000'000, .every = 20}).second, 190);
+  EXPECT_GE(CountChanges({.steps = 600}, {.steps = 600, .slow_ranks = {0}, .delay = 10'000'000, .every = 20}).second,
+            190);
 }
 
 // In how many of 100 runs exactly the slow ranks are named, each for its operator.
@@ -103,7 +109,9 @@ int CountRight(const Job& job) {
   for (int seed = 0; seed < 100; ++seed) {
     std::vector<int> named;
     for (const Stragglers found = *FindStragglers(Simulate(job, seed)); const RankVerdict& rank : found.ranks) {
-      if (rank.is_straggler) named.push_back(!rank.causes.empty() && rank.causes[0].name == "second" ? static_cast<int>(*rank.identity.rank) : -1);
+      if (rank.is_straggler)
+        named.push_back(!rank.causes.empty() && rank.causes[0].name == "second" ? static_cast<int>(*rank.identity.rank)
+                                                                                : -1);
     }
     std::ranges::sort(named);
     right += named == job.slow_ranks;

@@ -14,23 +14,38 @@ namespace {
 // The chance that a diff of two like traces reports any change in its table, and the same for its headline.
 constexpr double kFalseAlarms = 0.01;
 constexpr double kTrim = 0.1;
+constexpr double kLeastFreedom = 3;
 // No two runs are quite alike, and the spread within one cannot show by how much. So a change must also be this large,
 // against its own time and against the whole.
 constexpr double kLeastOfOwn = 0.05;
 constexpr double kLeastOfWhole = 0.01;
 
-// What one side has of one name. Its time is `scale` times the mean of `values`.
+// What one side has of one name. Its time is `scale` times the weighted sum of its series' means.
 struct Samples {
-  std::vector<double> values;
+  struct Series {
+    double weight = 1;
+    std::vector<double> values;
+  };
+
+  // Ranks run in step with each other, so further ranks are not further samples: their errors add up.
+  Estimate Estimated(double trim) const {
+    Estimate sum;
+    double error = 0;
+    for (const auto& [weight, values] : series) {
+      const Estimate estimate = EstimateMean(values, trim);
+      sum.mean += scale * weight * estimate.mean;
+      sum.freedom = std::max(sum.freedom, estimate.freedom);
+      error += scale * weight * std::sqrt(estimate.variance);
+    }
+    sum.variance = error * error;
+    return sum;
+  }
+
+  std::vector<Series> series;
   double scale = 1;
   double calls = 0;
   double total = 0;
   bool counted = false;  // Whether it adds to the whole.
-
-  Estimate Estimated(double trim) const {
-    Estimate estimate = EstimateMean(values, trim);
-    return {estimate.mean * scale, estimate.variance * scale * scale, estimate.freedom};
-  }
 };
 
 struct Side {
@@ -38,17 +53,6 @@ struct Side {
   Samples step_time;
   std::map<std::pair<std::string_view, Kind>, Samples> costs;
 };
-
-// Ranks run in step with each other, so they are averaged batch by batch and do not count as further samples.
-template <typename T>
-void AddBatches(std::vector<double>& sums, const std::vector<T>& batches, double weight) {
-  std::vector<double> counts(sums.size());
-  for (size_t i = 0; i < batches.size(); ++i) ++counts[i * sums.size() / batches.size()];
-  for (size_t i = 0; i < batches.size(); ++i) {
-    const size_t into = i * sums.size() / batches.size();
-    sums[into] += weight * batches[i] / counts[into];
-  }
-}
 
 uint64_t CountSteps(std::span<const Profile> profiles) {
   uint64_t steps = 0;
@@ -58,20 +62,14 @@ uint64_t CountSteps(std::span<const Profile> profiles) {
 
 Side GatherSteps(std::span<const Profile> profiles) {
   Side side = {.steps = CountSteps(profiles)};
-  size_t batches = Profile::kMaxBatches;
-  for (const Profile& profile : profiles) {
-    if (!profile.step_times.empty()) batches = std::min(batches, profile.step_time_by_batch.size());
-  }
-  side.step_time.values.resize(batches);
   side.step_time.calls = 1;
   for (const Profile& profile : profiles) {
     const double weight = static_cast<double>(profile.step_times.size()) / static_cast<double>(side.steps);
-    AddBatches(side.step_time.values, profile.step_time_by_batch, weight);
+    side.step_time.series.push_back({weight, profile.step_time_by_batch});
     for (const Cost& cost : profile.costs) {
       if (cost.calls_in_steps == 0) continue;
       Samples& samples = side.costs[{cost.name, cost.kind}];
-      samples.values.resize(batches);
-      AddBatches(samples.values, cost.by_batch, weight);
+      samples.series.push_back({weight, {cost.by_batch.begin(), cost.by_batch.end()}});
       samples.calls += static_cast<double>(cost.calls_in_steps) / static_cast<double>(side.steps);
     }
   }
@@ -85,20 +83,25 @@ Side GatherCalls(std::span<const Profile> profiles) {
     const bool has_device = std::ranges::any_of(profile.costs, IsDeviceWork, &Cost::kind);
     for (const Cost& cost : profile.costs) {
       Samples& samples = side.costs[{cost.name, cost.kind}];
-      samples.values.insert(samples.values.end(), cost.sample.begin(), cost.sample.end());
+      samples.series.push_back({static_cast<double>(cost.calls) / processes, {cost.sample.begin(), cost.sample.end()}});
       samples.calls += static_cast<double>(cost.calls) / processes;
       samples.total += static_cast<double>(cost.self) / processes;
       samples.counted |= has_device ? IsDeviceWork(cost.kind) : !cost.async;
     }
   }
-  for (auto& [key, samples] : side.costs) samples.scale = samples.calls;
+  for (auto& [key, samples] : side.costs) {
+    samples.scale = samples.calls;
+    for (Samples::Series& series : samples.series) series.weight /= samples.calls;
+  }
   return side;
 }
 
-Verdict Judge(const Change& change, std::optional<double> chance, double false_alarms, double least) {
+Verdict Judge(const Change& change, bool few_samples, double least) {
   if (std::abs(change.effect()) <= least) return Verdict::kNoise;
-  if (!chance) return Verdict::kUncertain;
-  if (*chance > false_alarms) return Verdict::kNoise;
+  if (!change.margin) return Verdict::kUncertain;
+  // With two or three steps the margin is so wide that it proves nothing.
+  if (std::abs(change.effect()) <= *change.margin && few_samples) return Verdict::kUncertain;
+  if (std::abs(change.effect()) <= *change.margin) return Verdict::kNoise;
   return change.effect() > 0 ? Verdict::kSlower : Verdict::kFaster;
 }
 
@@ -110,8 +113,8 @@ Change Test(const Samples& before, const Samples& after, double false_alarms, do
     Estimate from = before.Estimated(trim);
     Estimate to = after.Estimated(trim);
     // What one side lacks is known exactly.
-    if (before.values.empty()) from.freedom = to.freedom;
-    if (after.values.empty()) to.freedom = from.freedom;
+    if (before.series.empty()) from.freedom = to.freedom;
+    if (after.series.empty()) to.freedom = from.freedom;
     if (exact_totals && trim == 0) {
       from.mean = before.calls == 0 ? 0 : before.total / before.calls * before.scale;
       to.mean = after.total;
@@ -121,9 +124,10 @@ Change Test(const Samples& before, const Samples& after, double false_alarms, do
                      .after = to.mean,
                      .calls_before = before.calls,
                      .calls_after = after.calls,
-                     .margin = Margin(effect),
+                     .margin = Margin(effect, false_alarms / 2),
                      .trimmed = trim > 0};
-    change.verdict = Judge(change, ChanceOfNoise(effect), false_alarms / 2, std::max(least, least_of_own * from.mean));
+    change.verdict =
+        Judge(change, std::min(from.freedom, to.freedom) < kLeastFreedom, std::max(least, least_of_own * from.mean));
     if (change.verdict != Verdict::kNoise) return change;
     if (trim == 0) first = change;
   }
@@ -146,9 +150,10 @@ Change TestSum(const Side& before, const Side& after) {
     }
   }
   effect.mean = whole.effect();
+  const double freedom = effect.freedom;
   if (spread_of_variance > 0) effect.freedom = std::max(1.0, effect.variance * effect.variance / spread_of_variance);
-  whole.margin = Margin(effect);
-  whole.verdict = Judge(whole, ChanceOfNoise(effect), kFalseAlarms, kLeastOfWhole * whole.before);
+  whole.margin = Margin(effect, kFalseAlarms);
+  whole.verdict = Judge(whole, freedom < kLeastFreedom, kLeastOfWhole * whole.before);
   return whole;
 }
 

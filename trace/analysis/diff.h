@@ -42,7 +42,7 @@ struct Change {
   double after = 0;
   double calls_before = 0;
   double calls_after = 0;
-  std::optional<double> margin;  // Of the effect, at 95%.
+  std::optional<double> margin;  // An effect within it is noise.
   bool trimmed = false;          // The times leave out the fastest and the slowest tenth of the samples.
   Verdict verdict = Verdict::kNoise;
 };

@@ -5,7 +5,6 @@
 #include <random>
 
 #include "absl/container/flat_hash_map.h"
-#include "trace/analysis/losses.h"
 #include "trace/analysis/steps.h"
 #include "trace/model/classify.h"
 
@@ -66,6 +65,10 @@ class Profiler {
       ForEachInOrder(process_, chosen, [&](const Track& track, uint32_t i) {
         const Label& label = symbols_.label(track.label[i]);
         if (label.kind != wanted) return;
+        if (wanted == Kind::kCollective && OnlyQueues(symbols_.text(label.name))) {
+          profile_.has_unseen_collectives = true;
+          return;
+        }
         in_collectives_.Add(track.start[i], track.end(i));
         const int64_t time = coverage.Add(track.start[i], track.end(i));
         if (!label.unfinished) by_name[symbols_.text(label.name)].push_back({track.end(i), time});
@@ -148,8 +151,7 @@ Profile MakeProfile(const Symbols& symbols, const Process& process) {
                      .file = process.file,
                      .identity = process.identity,
                      .epoch_unix_ns = process.epoch_unix_ns,
-                     .duration = process.end - process.begin,
-                     .losses = DescribeLosses(process)};
+                     .duration = process.end - process.begin};
   Profiler(symbols, process, profile).Run();
   return profile;
 }

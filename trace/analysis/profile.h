@@ -60,7 +60,7 @@ struct Profile {
   std::vector<Cost> costs;  // In order of key.
   // The device's if it has any, since the host then only queues them. In order of name.
   std::vector<CollectiveSeries> collectives;
-  std::vector<std::string> losses;
+  bool has_unseen_collectives = false;  // The host queued some for a device whose work was not recorded.
 };
 
 Profile MakeProfile(const Symbols& symbols, const Process& process);

@@ -157,7 +157,8 @@ Json ToJson(const Stragglers& stragglers) {
           {"round_ns", Rounded(stragglers.round_time)},
           {"stragglers", named},
           {"processes", List(stragglers.ranks, OfRank)},
-          {"left_out", stragglers.left_out}};
+          {"left_out", stragglers.left_out},
+          {"warnings", stragglers.warnings}};
 }
 
 Json ToJson(const Summary& summary) {

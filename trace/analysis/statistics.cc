@@ -89,12 +89,12 @@ std::optional<double> ChanceOfNoise(const Estimate& estimate) {
   return StudentTails(estimate.mean / std::sqrt(estimate.variance), estimate.freedom);
 }
 
-std::optional<double> Margin(const Estimate& estimate) {
+std::optional<double> Margin(const Estimate& estimate, double chance) {
   if (estimate.freedom < 1) return std::nullopt;
-  double low = 1.9, high = 13;  // The critical value's range, from infinite freedom to 1.
-  for (int i = 0; i < 24; ++i) {
-    const double middle = (low + high) / 2;
-    (StudentTails(middle, estimate.freedom) > 0.05 ? low : high) = middle;
+  double low = 0.1, high = 1e9;
+  for (int i = 0; i < 28; ++i) {
+    const double middle = std::sqrt(low * high);
+    (StudentTails(middle, estimate.freedom) > chance ? low : high) = middle;
   }
   return high * std::sqrt(estimate.variance);
 }

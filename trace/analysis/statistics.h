@@ -37,8 +37,8 @@ Estimate Difference(const Estimate& before, const Estimate& after);
 // The chance of a mean at least this far from 0, on either side, if the true one is 0. Empty with too few values.
 std::optional<double> ChanceOfNoise(const Estimate& estimate);
 
-// Half the width of the 95% confidence interval. Empty with too few values.
-std::optional<double> Margin(const Estimate& estimate);
+// How far from 0 noise takes the mean with only this chance. Empty with too few values.
+std::optional<double> Margin(const Estimate& estimate, double chance);
 
 }  // namespace fleetprof::trace
 

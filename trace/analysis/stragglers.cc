@@ -230,6 +230,10 @@ absl::StatusOr<Stragglers> FindStragglers(std::span<const Profile> profiles, std
           "its processes share no collectives, and no call that each makes ", kFewestCalls, " times or more"));
     }
   }
+  if (std::ranges::any_of(profiles, &Profile::has_unseen_collectives)) {
+    result.warnings.emplace_back(
+        "the ranks wait for each other on their devices, and the traces lack that work. Only the hosts were compared");
+  }
   std::ranges::stable_sort(result.ranks, {},
                            [](const RankVerdict& rank) { return std::pair(!rank.is_straggler, -rank.delay); });
   return result;

@@ -51,6 +51,7 @@ struct Stragglers {
   double round_time = 0;
   std::vector<RankVerdict> ranks;     // Stragglers first, and then by delay.
   std::vector<std::string> left_out;  // Processes that are like no other, such as a launcher.
+  std::vector<std::string> warnings;
 };
 
 // A delay below `threshold` is not reported. It defaults to 10% with collectives, and to 25% among replicas, whose

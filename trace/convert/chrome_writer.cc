@@ -152,7 +152,7 @@ class ChromeWriter {
       add(chrome::kDevice, *track.device);
       add(chrome::kStream, track.id);
       const bool only_named = label.op != 0 && LaunchingOperator(symbols_, process, track, i) == label.op;
-      if (only_named && args_.Find(chrome::kOperator) == nullptr) Text(chrome::kOperator, symbols_.text(label.op));
+      if (only_named && args_.Find(xplane::kOperator) == nullptr) Text(xplane::kOperator, symbols_.text(label.op));
     }
     End();
   }

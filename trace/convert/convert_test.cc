@@ -31,14 +31,17 @@ class RandomTrace {
 
   StringId Name() {
     using namespace std::string_view_literals;
-    constexpr std::array kNames = {"aten::mm"sv, ""sv, "quote\" \\ \n"sv, "é€😀"sv, "zero\0byte"sv, "gloo:send"sv, "ProfilerStep#3"sv, "$f"sv, "ncclKernel"sv, "a#b=1#"sv};
+    constexpr std::array kNames = {"aten::mm"sv,   ""sv,          "quote\" \\ \n"sv,  "é€😀"sv,
+                                   "zero\0byte"sv, "gloo:send"sv, "ProfilerStep#3"sv, "$f"sv,
+                                   "ncclKernel"sv, "a#b=1#"sv};
     return trace.symbols.Intern(kNames[Below(kNames.size())]);
   }
 
   ArgsId Args() {
     const std::array<Arg, 3> args = {{{trace.symbols.Intern("x int"), Arg::kInt, random_()},
                                       {trace.symbols.Intern("x text"), Arg::kString, Name()},
-                                      {trace.symbols.Intern("x double"), Arg::kDouble, std::bit_cast<uint64_t>(static_cast<double>(Below(99)) / 7)}}};
+                                      {trace.symbols.Intern("x double"), Arg::kDouble,
+                                       std::bit_cast<uint64_t>(static_cast<double>(Below(99)) / 7)}}};
     return trace.symbols.AddArgs(std::span(args).first(Below(4)));
   }
 
@@ -46,16 +49,21 @@ class RandomTrace {
     ProcessBuilder builder(&trace.symbols);
     builder.process().identity = {.host = "node", .pid = 7, .rank = rank};
     builder.process().epoch_unix_ns = 1'767'000'000'000'000'000 + Below(1'000'000);
-    constexpr std::array kTracks = {TrackKind::kThread, TrackKind::kThread, TrackKind::kAsync, TrackKind::kStream, TrackKind::kStream, TrackKind::kMarkers, TrackKind::kCounters};
+    constexpr std::array kTracks = {TrackKind::kThread, TrackKind::kThread,  TrackKind::kAsync,   TrackKind::kStream,
+                                    TrackKind::kStream, TrackKind::kMarkers, TrackKind::kCounters};
     for (const TrackKind kind : kTracks) {
-      builder.AddTrack({kind, Below(3) - 1, "track", kind == TrackKind::kStream ? std::optional(Below(2)) : std::nullopt});
+      builder.AddTrack(
+          {kind, Below(3) - 1, "track", kind == TrackKind::kStream ? std::optional(Below(2)) : std::nullopt});
     }
     for (int i = 0; i < events; ++i) {
       const auto track = static_cast<uint32_t>(Below(kTracks.size()));
       // Few distinct times, so that events often touch, tie and overlap.
       Event event = {.start = 333 * Below(40) - 999, .duration = 333 * Below(12), .args = Args()};
-      Label label = {.name = Name(), .kind = static_cast<Kind>(Below(static_cast<int>(Kind::kKernel))), .unfinished = Below(20) == 0};
-      if (kTracks[track] == TrackKind::kStream) label.kind = static_cast<Kind>(static_cast<int>(Kind::kKernel) + Below(4));
+      Label label = {.name = Name(),
+                     .kind = static_cast<Kind>(Below(static_cast<int>(Kind::kKernel))),
+                     .unfinished = Below(20) == 0};
+      if (kTracks[track] == TrackKind::kStream)
+        label.kind = static_cast<Kind>(static_cast<int>(Kind::kKernel) + Below(4));
       if (kTracks[track] == TrackKind::kMarkers) label.kind = Kind::kMarker;
       label.instant = event.duration == 0 && Below(2) == 0;
       if (label.kind == Kind::kRuntime) event.id = i + 1;
@@ -80,17 +88,24 @@ std::vector<std::string> Facts(const Trace& trace) {
     for (const Track& track : process.tracks) {
       for (uint32_t i = 0; i < track.size(); ++i) {
         const Label& label = trace.symbols.label(track.label[i]);
-        std::string& fact = facts.emplace_back(absl::StrCat(TrackKindName(track.kind), " ", KindName(label.kind), " ", process.epoch_unix_ns + track.start[i], "+", track.duration[i]));
+        std::string& fact =
+            facts.emplace_back(absl::StrCat(TrackKindName(track.kind), " ", KindName(label.kind), " ",
+                                            process.epoch_unix_ns + track.start[i], "+", track.duration[i]));
         // A merged XSpace puts the rank before a counter's name.
-        label.kind == Kind::kCounter ? absl::StrAppend(&fact, " ", track.counter_value(i)) : absl::StrAppend(&fact, " ", trace.symbols.text(label.name));
+        label.kind == Kind::kCounter ? absl::StrAppend(&fact, " ", track.counter_value(i))
+                                     : absl::StrAppend(&fact, " ", trace.symbols.text(label.name));
         absl::StrAppend(&fact, label.instant ? " instant" : "", label.unfinished ? " unfinished" : "");
         if (label.kind == Kind::kStep) absl::StrAppend(&fact, " step ", track.step_number(i).value_or(-1));
-        if (const EventRef launch = track.launch.GetOr(i)) absl::StrAppend(&fact, " launched ", process.epoch_unix_ns + process.tracks[launch.track].start[launch.index]);
+        if (const EventRef launch = track.launch.GetOr(i))
+          absl::StrAppend(&fact, " launched ",
+                          process.epoch_unix_ns + process.tracks[launch.track].start[launch.index]);
         std::vector<Arg> args;
         trace.symbols.ReadArgs(track.args.GetOr(i), args);
         for (const Arg& arg : args) {
           if (!trace.symbols.text(arg.key).starts_with("x ")) continue;
-          absl::StrAppend(&fact, " ", trace.symbols.text(arg.key), "=", arg.type == Arg::kString ? std::string(trace.symbols.text(arg.bits)) : absl::StrCat(arg.bits));
+          absl::StrAppend(
+              &fact, " ", trace.symbols.text(arg.key), "=",
+              arg.type == Arg::kString ? std::string(trace.symbols.text(arg.bits)) : absl::StrCat(arg.bits));
         }
       }
     }
@@ -111,7 +126,8 @@ class ConvertTest : public testing::Test {
     EXPECT_EQ(ReadTrace({{Write(trace, ending)}}, {.args = true}, read), absl::OkStatus());
     return read;
   }
-  absl::Status ReadBytes(std::string_view bytes, Trace& trace, const ReadOptions& options = {.args = true, .shapes = true}) {
+  absl::Status ReadBytes(std::string_view bytes, Trace& trace,
+                         const ReadOptions& options = {.args = true, .shapes = true}) {
     const fs::path path = folder_.path() / "damaged";
     fs::remove(path);
     std::ofstream(path, std::ios::binary) << bytes;
@@ -135,18 +151,21 @@ TEST_F(ConvertTest, EveryEventSurvivesAnyTwoConversions) {
 
 TEST_F(ConvertTest, ItemsThatStraddleTheReadersWindowSurvive) {
   const RandomTrace original(1, 1, 40'000);
-  for (const std::string_view ending : kEndings) EXPECT_TRUE(Facts(WriteAndRead(original.trace, ending)) == Facts(original.trace)) << ending;
+  for (const std::string_view ending : kEndings)
+    EXPECT_TRUE(Facts(WriteAndRead(original.trace, ending)) == Facts(original.trace)) << ending;
 }
 
 TEST_F(ConvertTest, FlowsAndTheReportSurvive) {
   Trace trace;
   ProcessBuilder builder(&trace.symbols);
-  const CaptureReport report = {.identity = {.host = "node", .pid = 3, .labels = {{"role", "decode"}}}, .session_id = "s"};
+  const CaptureReport report = {.identity = {.host = "node", .pid = 3, .labels = {{"role", "decode"}}},
+                                .session_id = "s"};
   builder.process().report = report;
   for (const uint32_t track : {0, 1}) {
     builder.AddTrack({.id = track + 1});
     builder.Add(track, {.start = 100 * track, .duration = 50, .label = trace.symbols.Intern(Label{})});
-    builder.AddFlowEnd({.key = 9, .time = 100 * track + 20, .track = track, .role = track == 0 ? FlowEnd::kSource : FlowEnd::kTarget});
+    builder.AddFlowEnd(
+        {.key = 9, .time = 100 * track + 20, .track = track, .role = track == 0 ? FlowEnd::kSource : FlowEnd::kTarget});
   }
   trace.processes.push_back(*std::move(builder).Finish());
   for (const std::string_view ending : {".xplane.pb", ".json", ".xplane.pb"}) {
@@ -187,14 +206,17 @@ TEST_F(ConvertTest, ADamagedFileGivesAnErrorThatNamesItOrATraceThatCanBeAnalysed
     const std::string bytes = Contents(Write(RandomTrace(3, 2, 40).trace, ending));
     for (int round = 0; round < 1500; ++round) {
       std::string damaged = bytes;
-      for (int i = 0; i <= round % 3; ++i) damaged[random() % bytes.size()] = round % 2 == 0 ? static_cast<char>(random()) : bytes[random() % bytes.size()];
+      for (int i = 0; i <= round % 3; ++i)
+        damaged[random() % bytes.size()] =
+            round % 2 == 0 ? static_cast<char>(random()) : bytes[random() % bytes.size()];
       Trace trace;
       const absl::Status read = ReadBytes(damaged, trace);
       ASSERT_TRUE(read.ok() || read.message().find("damaged: ") != std::string_view::npos) << read;
       for (const Process& process : trace.processes) {
         ASSERT_EQ(MakeProfile(trace.symbols, process).duration, process.end - process.begin);
         for (const DeviceTime& device : Summarize(trace.symbols, process).devices) {
-          ASSERT_EQ(std::accumulate(device.idle_by_reason.begin(), device.idle_by_reason.end(), int64_t{0}), device.idle);
+          ASSERT_EQ(std::accumulate(device.idle_by_reason.begin(), device.idle_by_reason.end(), int64_t{0}),
+                    device.idle);
         }
       }
     }

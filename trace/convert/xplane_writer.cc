@@ -178,6 +178,7 @@ class XPlaneWriter {
     const Label& label = symbols_.label(id);
     plane.encoder.AddStat(xplane::kKind, KindName(label.kind));
     if (label.category != 0) plane.encoder.AddStat(xplane::kCategory, symbols_.text(label.category));
+    if (label.op != 0) plane.encoder.AddStat(xplane::kOperator, symbols_.text(label.op));
     if (label.instant) plane.encoder.AddStat(xplane::kInstant, int64_t{1});
     return type = plane.encoder.AddEventType(
                StrCat(label.kind == Kind::kCounter ? Prefix(process) : "", symbols_.text(label.name)));

@@ -15,9 +15,6 @@ inline constexpr int kVersion = 1;
 // A metadata event that gives a tid's "kind", and the thread's or the stream's own "id".
 inline constexpr std::string_view kTrackMetadata = "fleetprof_track";
 
-// An argument of device work: the operator that it belongs to, where its launch does not tell.
-inline constexpr std::string_view kOperator = "fleetprof_op";
-
 // The category of PyTorch's arrows from a launch to its work, which the correlation ids repeat.
 inline constexpr std::string_view kLaunchFlow = "ac2g";
 

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -48,8 +49,11 @@ bool StartsWithAny(std::string_view name, std::initializer_list<std::string_view
 
 Kind RefineKernel(std::string_view name) {
   absl::ConsumePrefix(&name, "void ");
+  absl::ConsumePrefix(&name, "(anonymous namespace)::");
   if (StartsWithAny(name, {"nccl", "rccl", "msccl", "oneccl", "hccl", "hcom_", "cncl", "nvshmem",
                            "deep_ep::", "vllm::cross_device_reduce", "sglang::cross_device_reduce",
+                           // PyTorch's symmetric memory.
+                           "multimem_", "one_shot_all_reduce", "two_shot_all_reduce",
                            // XLA's operations, which stand in for kernels on a TPU.
                            "all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute"})) {
     return Kind::kCommunication;
@@ -79,19 +83,28 @@ Kind RefineKind(Kind kind, std::string_view name) {
   if (kind == Kind::kKernel) return RefineKernel(name);
   if (kind != Kind::kScope && kind != Kind::kOperator) return kind;
   if (SplitStepName(name).number) return Kind::kStep;
-  const bool of_backend = StartsWithAny(name, {"gloo:", "nccl:", "mpi:", "ucc:", "xccl:", "hccl:", "cncl:"});
+  const bool of_backend = StartsWithAny(name, {"gloo:", "mpi:", "ucc:"}) || OnlyQueues(name);
   return of_backend && !absl::StrContains(name, "::") ? Kind::kCollective : kind;
 }
 
 StepName SplitStepName(std::string_view name) {
   constexpr std::string_view kStem = "ProfilerStep";
   int64_t number = 0;
-  std::string_view rest = name;
+  std::string_view rest = absl::StripAsciiWhitespace(name);
   if (absl::ConsumePrefix(&rest, kStem) && absl::ConsumePrefix(&rest, "#") && absl::SimpleAtoi(rest, &number)) {
     return {kStem, number};
   }
   return {name, std::nullopt};
 }
+
+bool IsPythonFunction(std::string_view name) {
+  if (name.starts_with('$')) return true;
+  if (!absl::ConsumeSuffix(&name, ")") || !absl::StrContains(name, " (")) return false;
+  name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.ends_with(".py:") || name.ends_with(">:");
+}
+
+bool OnlyQueues(std::string_view collective) { return StartsWithAny(collective, {"nccl:", "xccl:", "hccl:", "cncl:"}); }
 
 bool WaitsForDevice(std::string_view runtime_call) {
   const auto has = [&](std::string_view part) { return absl::StrContains(runtime_call, part); };

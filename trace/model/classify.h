@@ -23,6 +23,12 @@ struct StepName {
 };
 StepName SplitStepName(std::string_view name);
 
+// Whether a name is JAX's "$model.py:12 forward" or our "Model.forward (model.py:12)".
+bool IsPythonFunction(std::string_view name);
+
+// Whether a collective on the host only queues its work for a device, so that its length tells nothing of waiting.
+bool OnlyQueues(std::string_view collective);
+
 // Whether a call into a device's runtime may block until the device has caught up.
 bool WaitsForDevice(std::string_view runtime_call);
 

@@ -35,6 +35,7 @@ std::optional<int64_t> Track::step_number(uint32_t index) const {
 std::string Process::Name() const {
   if (identity.rank) return absl::StrCat("rank ", *identity.rank);
   if (identity.pid != 0) return absl::StrCat(identity.host, identity.host.empty() ? "" : " ", "pid ", identity.pid);
+  if (!identity.command.empty()) return identity.command;
   return file.substr(file.rfind('/') + 1);
 }
 

@@ -106,7 +106,7 @@ LabelId ChromeEvents::ReadLabel(const ChromeEvent& event, const Thread& thread, 
       label.unfinished = JsonScaled(value) == 1;
     } else if (key.raw == xplane::kStepInferred) {
       steps_inferred_from_ = Text(value);
-    } else if (key.raw == chrome::kOperator) {
+    } else if (key.raw == xplane::kOperator) {
       label.op = Intern(value);
     } else if (options_.shapes &&
                (key.raw == chrome::kInputShapes || key.raw == chrome::kGrid || key.raw == chrome::kBytes)) {
@@ -265,7 +265,7 @@ absl::Status ChromeEvents::Add(const ChromeEvent& event) {
   const std::string_view phase = event.phase.raw;
   if (phase.size() != 1 || kPhases.find(phase[0]) == std::string_view::npos) {
     // Some tracers end their list with {}.
-    if (event.phase || event.name || event.time) ++skipped_[std::string(Text(event.phase).substr(0, 1))];
+    if (!event.empty) ++skipped_[std::string(Text(event.phase).substr(0, 1))];
     return absl::OkStatus();
   }
   const bool is_flow = phase[0] == 's' || phase[0] == 't' || phase[0] == 'f';

@@ -25,11 +25,12 @@ struct JsonMember {
 
 // One object of "traceEvents".
 struct ChromeEvent {
-  // Null if there is none.
+  // Absent if there is none.
   JsonValue Argument(std::string_view key) const;
 
   JsonValue phase, name, category, pid, tid, time, duration, id, scope, binding;
   std::vector<JsonMember> args;
+  bool empty = true;
 };
 
 // What a file says outside "traceEvents".

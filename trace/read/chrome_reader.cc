@@ -27,18 +27,24 @@ JsonValue* FieldOf(ChromeEvent& event, std::string_view key) {
   return key == "s" ? &event.scope : nullptr;
 }
 
+// Values are built in place. Copying one just after it was written stalls the processor, and took a fifth of the time.
 void ParseEvent(JsonCursor& cursor, ChromeEvent& event) {
-  event = {.args = std::move(event.args)};
+  for (JsonValue* field : {&event.phase, &event.name, &event.category, &event.pid, &event.tid, &event.time,
+                           &event.duration, &event.id, &event.scope, &event.binding}) {
+    *field = {};
+  }
   event.args.clear();
+  event.empty = true;
   std::string scratch;
   for (bool more = cursor.Enter('{'); more; more = cursor.Continue('}')) {
     const JsonValue key = cursor.Key();
+    event.empty = false;
     if (key.raw == "args" && cursor.Peek() == '{') {
       for (bool inner = cursor.Enter('{'); inner; inner = cursor.Continue('}')) {
-        event.args.push_back({cursor.Key(), cursor.Value()});
+        new (&event.args.emplace_back()) JsonMember{cursor.Key(), cursor.Value()};
       }
     } else if (JsonValue* field = FieldOf(event, key.plain ? key.raw : JsonText(key, scratch))) {
-      *field = cursor.Value();
+      new (field) JsonValue(cursor.Value());
     } else {
       cursor.Value();
     }
@@ -99,8 +105,8 @@ class ChromeReader {
     const bool whole = Peek() == '[' ? ReadEvents(/*must_close=*/false) : ReadObject();
     if (!input_.status().ok()) return input_.status();
     if (status_.ok() && !has_events_) {
-      return absl::InvalidArgumentError(whole ? "it is JSON, but has no \"traceEvents\""
-                                              : "it ends before any \"traceEvents\"");
+      return whole ? absl::InvalidArgumentError("it is JSON, but has no \"traceEvents\"")
+                   : absl::DataLossError("it ends before any \"traceEvents\"");
     }
     if (whole) ExpectEnd();
     if (!status_.ok()) return status_;

@@ -57,7 +57,7 @@ absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::filesystem::path& 
   if (!S_ISREG(about.st_mode)) {
     const absl::StatusOr<int> copy = S_ISFIFO(about.st_mode)
                                          ? CopyToTemporaryFile(fd)
-                                         : absl::InvalidArgumentError("it is neither a file nor a pipe");
+                                         : absl::FailedPreconditionError("it is neither a file nor a pipe");
     close(fd);
     if (!copy.ok()) return copy.status();
     fd = *copy;

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <limits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -139,10 +140,10 @@ JsonValue JsonCursor::Word() {
   while (at_ != end_ && IsDigit(*at_)) ++at_;
   const char* const digits_end = at_;
   while (at_ != end_ && (absl::ascii_isalnum(*at_) || *at_ == '.' || *at_ == '-' || *at_ == '+')) ++at_;
-  const JsonValue word = {{begin, at_}, JsonValue::kNumber};
   if (digits_end != begin && (at_ == digits_end || (*digits_end == '.' && std::all_of(digits_end + 1, at_, IsDigit)))) {
-    return word;
+    return {{begin, at_}, JsonValue::kNumber};
   }
+  const JsonValue word = {{begin, at_}, JsonValue::kNumber};
   if (word.raw == "null") return {word.raw, JsonValue::kNull};
   if (word.raw == "true" || word.raw == "false") return {word.raw, JsonValue::kBool};
   if (JsonDouble(word)) return word;
@@ -217,6 +218,14 @@ std::optional<int64_t> JsonScaled(const JsonValue& value, int shift) {
   if (whole.empty() && fraction.empty()) return std::nullopt;
   if (!text.empty() && ((text[0] | 0x20) != 'e' || !absl::SimpleAtoi(text.substr(1), &exponent) || exponent > 400)) {
     return std::nullopt;
+  }
+  if (text.empty() && std::ssize(fraction) <= shift && std::ssize(whole) + shift <= 19) {
+    // Nearly every number: 19 digits fit, and none is rounded away.
+    uint64_t size = 0;
+    for (const char c : whole) size = 10 * size + (c - '0');
+    for (int at = 0; at < shift; ++at) size = 10 * size + (at < std::ssize(fraction) ? fraction[at] - '0' : 0);
+    if (size > std::numeric_limits<int64_t>::max()) return std::nullopt;
+    return negative ? -static_cast<int64_t>(size) : static_cast<int64_t>(size);
   }
   const auto digit = [&](size_t at) {
     return at < whole.size()                     ? whole[at] - '0'

@@ -75,7 +75,9 @@ void NoteMissing(const std::vector<fs::path>& files, RunFiles& run) {
     const std::string who = record.report ? TraceName(record.report->identity) : record.target;
     if (record.outcome == Outcome::kFailed)
       run.missing.push_back(absl::StrCat(who, " was not captured: ", record.error));
-    if (record.outcome == Outcome::kEmpty && record.parts.empty())
+    // A launcher records nothing, and is not missed.
+    const bool expected = run.traces.empty() || (record.report && record.report->identity.rank);
+    if (record.outcome == Outcome::kEmpty && record.parts.empty() && expected)
       run.missing.push_back(absl::StrCat(who, " recorded nothing"));
     for (const PartFile& part : record.parts) {
       if (!present.contains(PlainName(part.name)))

@@ -25,10 +25,10 @@ absl::Status RefuseKnownFormats(std::string_view head) {
       {"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull`"},
   });
   for (const auto& [magic, what] : kFormats) {
-    if (head.starts_with(magic)) return absl::InvalidArgumentError(absl::StrCat("it is ", what));
+    if (head.starts_with(magic)) return absl::DataLossError(absl::StrCat("it is ", what));
   }
   if (head.size() > 262 && head.substr(257, 5) == "ustar")
-    return absl::InvalidArgumentError("it is a tar archive. Unpack it first");
+    return absl::DataLossError("it is a tar archive. Unpack it first");
   return head.empty() ? absl::DataLossError("it is empty") : absl::OkStatus();
 }
 

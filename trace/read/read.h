@@ -17,8 +17,8 @@ namespace fleetprof::trace {
 
 // Adds the processes of `files` to `trace`. A file that was cut short gives what it holds, and a warning.
 //
-// An error names the file, the offset and the cause, and adds no process. It is INVALID_ARGUMENT only if the file is no
-// trace at all.
+// An error names the file, the offset and the cause, and adds no process. It is INVALID_ARGUMENT only for JSON that is
+// no trace at all.
 absl::Status ReadTrace(const TraceFiles& files, const ReadOptions& options, Trace& trace);
 
 }  // namespace fleetprof::trace

@@ -28,6 +28,7 @@ enum class PlaneDecoder::Meaning : uint8_t {
   kMemcpyDetails,
   kMemsetDetails,
   kKind,
+  kOperator,
   kCategory,
   kValue,
   kProducer,
@@ -54,7 +55,7 @@ std::optional<double> AsNumber(const Arg& arg) {
 
 Kind HostKind(const XPlaneOutline::EventType& type) {
   const std::string_view name = type.name;
-  if (name.starts_with('$')) return Kind::kPython;
+  if (IsPythonFunction(name)) return Kind::kPython;
   if (name == "TraceContext" || name == "BatchingSessionRun" || name == "ProcessBatch") return Kind::kStep;
   // TensorFlow's operators are called SCOPE/OP:TYPE, and shown as TYPE.
   const bool is_operator = !type.display_name.empty() && name.ends_with(absl::StrCat(":", type.display_name));
@@ -79,7 +80,8 @@ PlaneDecoder::Meaning PlaneDecoder::MeaningOf(std::string_view name) {
       {xplane::kFrameworkOp, Meaning::kFrameworkOp},
       {xplane::kHloOp, Meaning::kHloOp},
       {xplane::kSourceOp, Meaning::kSourceOp},
-      {"shapes", Meaning::kShapes},
+      {xplane::kShapes, Meaning::kShapes},
+      {xplane::kOperator, Meaning::kOperator},
       {xplane::kKernelDetails, Meaning::kKernelDetails},
       {xplane::kMemcpyDetails, Meaning::kMemcpyDetails},
       {xplane::kMemsetDetails, Meaning::kMemsetDetails},
@@ -128,7 +130,8 @@ PlaneDecoder::EventType PlaneDecoder::MakeEventType(uint64_t id) {
   for (const std::string& stat : given.stats) ReadStat(stat, options_.args, type.facts, type.args);
   std::erase_if(type.args, [&](const Arg& arg) {
     const Meaning meaning = MeaningOf(symbols_.text(arg.key));
-    return meaning == Meaning::kKind || meaning == Meaning::kCategory || meaning == Meaning::kInstant;
+    return meaning == Meaning::kKind || meaning == Meaning::kOperator || meaning == Meaning::kCategory ||
+           meaning == Meaning::kInstant;
   });
   return type;
 }
@@ -226,6 +229,9 @@ void PlaneDecoder::Note(Meaning meaning, const Arg& arg, Facts& facts) {
     case Meaning::kKind:
       facts.kind = KindFromName(symbols_.text(text));
       break;
+    case Meaning::kOperator:
+      facts.stated_op = text;
+      break;
     case Meaning::kCategory:
       facts.category = text;
       break;
@@ -263,6 +269,8 @@ Label PlaneDecoder::MakeLabel(const EventType& type, const Facts& facts, TrackKi
     label.kind = facts.device_kind.value_or(Kind::kKernel) == Kind::kKernel ? type.device_kind : *facts.device_kind;
     if (facts.kind && IsDeviceWork(*facts.kind)) label.kind = *facts.kind;
     label.op = facts.source_op != 0 ? facts.source_op : facts.hlo_op != 0 ? facts.hlo_op : facts.framework_op;
+    // A conversion spells its operators anew for XProf, and keeps the original apart.
+    if (facts.kind) label.op = facts.stated_op;
   } else if (facts.kind && *facts.kind < Kind::kKernel) {
     label.kind = *facts.kind;
   } else if (facts.is_root) {

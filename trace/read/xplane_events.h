@@ -37,7 +37,7 @@ class PlaneDecoder {
     std::optional<double> value;
     std::optional<uint64_t> producer, consumer;
     uint64_t producer_type = 0, consumer_type = 0;
-    StringId framework_op = 0, hlo_op = 0, source_op = 0, shape = 0, category = 0;
+    StringId framework_op = 0, hlo_op = 0, source_op = 0, stated_op = 0, shape = 0, category = 0;
     std::optional<Kind> kind;
     std::optional<Kind> device_kind;
     bool is_root = false, is_collective = false, unfinished = false, instant = false;

@@ -38,7 +38,7 @@ class OutlineReader {
     const bool named = std::ranges::any_of(outline_.planes, [](const auto& plane) { return IsName(plane.name); });
     const bool only_text = has_text && outline_.planes.empty() && fields_.status().ok() && !outline_.cut_short;
     if (!named && !only_text && !absl::IsResourceExhausted(fields_.status())) {
-      return absl::InvalidArgumentError("at byte 0: it is neither XPlane nor Chrome JSON");
+      return absl::DataLossError("at byte 0: it is neither XPlane nor Chrome JSON");
     }
     if (!fields_.status().ok()) return fields_.status();
     return std::move(outline_);

@@ -86,7 +86,6 @@ struct XPlaneOutline {
   bool cut_short = false;
 };
 
-// INVALID_ARGUMENT if the file is no XSpace at all.
 absl::StatusOr<XPlaneOutline> ReadOutline(Input& input, const ReadOptions& options);
 
 }  // namespace fleetprof::trace

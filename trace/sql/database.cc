@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "trace/convert/output_file.h"
@@ -17,6 +18,9 @@ using Handle = DuckDb::Handle;
 constexpr int kSchemaVersion = 1;
 
 std::string Literal(std::string_view text) { return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'"); }
+
+// For errors that would quote our wrapping, and not what the user wrote.
+std::string_view WithoutQuotation(std::string_view message) { return message.substr(0, message.find("\n\nLINE ")); }
 
 ResultColumn::Type ResultType(DuckDb::Type type) {
   using enum DuckDb::Type;
@@ -123,6 +127,15 @@ absl::Status Database::Query(const std::string& sql,
                              const std::function<bool(Row)>& on_row) {
   if (!IsUtf8(sql)) return absl::InvalidArgumentError("the statement is not UTF-8");
   absl::StatusOr<std::vector<ResultColumn>> columns = Describe(sql);
+  if (absl::StrContains(columns.status().message(), "multiple statements")) {
+    // DuckDB turns a PIVOT into several, since its columns depend on the data. Only one statement fits in brackets.
+    const absl::Status stored = Execute(absl::StrCat("CREATE OR REPLACE TEMP TABLE fleetprof_result AS (",
+                                                     sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1), "\n)"));
+    if (stored.ok()) return Query("FROM fleetprof_result", on_columns, on_row);
+    return absl::InvalidArgumentError(stored.message().starts_with("Parser Error")
+                                          ? "give one statement at a time"
+                                          : WithoutQuotation(stored.message()));
+  }
   if (!columns.ok()) return columns.status();
   // DuckDB spells each of its many types better than we could.
   std::string run = columns->empty() ? sql : "SELECT ";
@@ -134,9 +147,7 @@ absl::Status Database::Query(const std::string& sql,
   DuckDb::Result result;
   const absl::Cleanup destroy = [&] { api_.destroy_result(&result); };
   if (api_.query(connection_, run.c_str(), &result) != 0) {
-    const std::string_view message = absl::NullSafeStringView(api_.result_error(&result));
-    // What follows would quote our wrapping, and not what the user wrote.
-    return absl::InvalidArgumentError(message.substr(0, message.find("\n\nLINE ")));
+    return absl::InvalidArgumentError(WithoutQuotation(absl::NullSafeStringView(api_.result_error(&result))));
   }
   // The other statements answer with text, as EXPLAIN does, or with a count.
   for (uint64_t i = columns->size(); i < api_.column_count(&result); ++i) {
