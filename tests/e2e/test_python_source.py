@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.interpreter import inside, interpreter, python_id, pythons
 from tests.harness.machine import wait_until
-from tests.harness.paths import FLEETPROF
+from tests.harness.paths import AGENT, CC, FLEETPROF
 from tests.harness.traces import only_trace
 
 
@@ -217,3 +217,36 @@ def test_a_child_that_is_forked_during_a_capture_can_be_captured(machine, execut
     assert len(calls(only_trace(machine.logdir), "work")) >= 4
     host.finish()
     assert calls(only_trace(machine.folder / "parent"), "work") == []
+
+
+def test_python_may_exit_just_as_the_source_reaches_for_the_gil(machine, executable):
+    # Stalls the source's thread inside PyGILState_Ensure, as a busy machine might, and keeps the process for it.
+    stall = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <fcntl.h>
+        #include <string.h>
+        #include <sys/prctl.h>
+        #include <unistd.h>
+
+        void* __libc_calloc(size_t, size_t);
+
+        void* calloc(size_t count, size_t size) {
+          char name[16];
+          Dl_info caller;
+          prctl(PR_GET_NAME, name);
+          if (!strcmp(name, "fleetprof-src") && dladdr(__builtin_return_address(0), &caller) &&
+              strstr(caller.dli_fname, "python") && open("stalled", O_CREAT | O_EXCL, 0600) >= 0) {
+            usleep(200000);
+          }
+          return __libc_calloc(count, size);
+        }
+
+        __attribute__((destructor)) static void linger(void) { usleep(400000); }
+    """
+    if machine.run(executable, "-c", "import sys; print(sys.version_info < (3, 11))").stdout == "True\n":
+        pytest.skip("before Python 3.11, PyGILState_Ensure does not call calloc")
+    machine.run(CC, "-xc", "-", "-shared", "-fPIC", "-ldl", "-o", "stall.so", input=stall)
+    env = {"LD_PRELOAD": f"./stall.so {AGENT}", "FLEETPROF_OUTPUT": "logs", "FLEETPROF_SOURCES": "python"}
+    program = "import os\nwhile not os.path.exists('stalled'): pass"
+    assert machine.run(executable, "-c", program, env=env).stderr == ""

@@ -51,7 +51,6 @@ int GilRunner::HoldBackFinalisation(void* runner) {
 }
 
 void* GilRunner::ThreadMain(void* runner) {
-  pthread_setname_np(pthread_self(), "fleetprof-gil");
   static_cast<GilRunner*>(runner)->Serve();
   return nullptr;
 }
