@@ -5,8 +5,7 @@ filegroup(
     srcs = glob([
         "fleetprof/*.py",
         "fleetprof/*.pyi",
-        "fleetprof/py.typed",
-    ]),
+    ]) + ["fleetprof/py.typed"],
 )
 
 # In C, so that it needs no C++ runtime. Python's symbols come from the interpreter that loads it.

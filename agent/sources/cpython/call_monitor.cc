@@ -31,7 +31,7 @@ absl::Status CallMonitor::FindPython() {
   const std::lock_guard lock(mutex_);
   if (!found.ok() && !absl::IsUnavailable(found.status())) unusable_ = found.status();
   if (found.ok() && runner_ == nullptr) {
-    python_ = std::make_unique<Api>(*std::move(found));
+    python_ = std::make_unique<Api>(*found);
     runner_ = std::make_unique<GilRunner>(*python_, fork_gate_, [this] { Apply(false); }, [this] { Apply(true); });
   }
   return found.status();
@@ -92,9 +92,9 @@ void CallMonitor::Apply(bool shutting_down) {
   for (const Channel channel : {kEveryCall, kOneFunction}) {
     if (started_[channel] == wanted[channel]) continue;
     if (CallListener* const old = std::exchange(started_[channel], nullptr)) old->Stop();
-    if (wanted[channel] != nullptr && (results[channel] = wanted[channel]->Start(*python_)).ok()) {
-      started_[channel] = wanted[channel];
-    }
+    if (wanted[channel] == nullptr) continue;
+    results[channel] = wanted[channel]->Start(*python_);
+    if (results[channel].ok()) started_[channel] = wanted[channel];
   }
   code_ = started_[kOneFunction] != nullptr ? started_[kOneFunction]->code() : nullptr;
 
