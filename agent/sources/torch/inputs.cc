@@ -10,7 +10,7 @@ namespace {
 template <typename T>
 T Read(const void* object, size_t offset) {
   T value;
-  std::memcpy(&value, static_cast<const char*>(object) + offset, sizeof value);
+  std::memcpy(&value, static_cast<const char*>(object) + offset, sizeof(T));
   return value;
 }
 
