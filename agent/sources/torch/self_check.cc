@@ -98,8 +98,9 @@ bool FindSizes(const Abi& abi, const Tensor& small, size_t small_rank, Layout& l
   for (size_t word = 1; word < kSearchedBytes / sizeof *words && on_stack(words + word, 2 * sizeof *words); ++word) {
     const auto* const first = reinterpret_cast<const Value*>(words[word]);
     // clone takes a tensor and a memory format.
-    if (words[word + 1] != 2 || !on_stack(first, 2 * sizeof(Value)) || first->payload != tensor.impl) continue;
-    if (first[0].tag == first[1].tag) continue;
+    if (words[word + 1] != 2 || first == nullptr || !on_stack(first, 2 * sizeof(Value))) continue;
+    // NOLINTNEXTLINE(clang-analyzer-core.FixedAddressDereference): it has just been found to be on the stack.
+    if (first[0].payload != tensor.impl || first[0].tag == first[1].tag) continue;
     layout.inputs_offset = word * sizeof *words;
     layout.tensor_tag = first->tag;
     return;

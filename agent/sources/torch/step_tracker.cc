@@ -59,8 +59,8 @@ void StepTracker::BeginModuleStep(std::string_view name) {
 void StepTracker::LeaveModule() {
   Thread* const thread = ThisThread();
   // At depth 0, the call began before the hook was there.
-  if (thread == nullptr || thread->module_depth == 0 || --thread->module_depth > 0) return;
-  recorder_.End(std::exchange(thread->module_step, {}));
+  if (thread == nullptr || thread->module_depth == 0) return;
+  if (--thread->module_depth == 0) recorder_.End(std::exchange(thread->module_step, {}));
 }
 
 StepTracker::ScriptCall StepTracker::EnterScript(std::string_view name) {
