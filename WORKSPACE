@@ -22,3 +22,13 @@ environment_repository(
     ],
     variable = "FLEETPROF_DATA_ENV",
 )
+
+environment_repository(
+    name = "device_headers",
+    build_file = "//third_party:device_headers.BUILD",
+    folders = [
+        "include",
+        "targets",
+    ],
+    variable = "FLEETPROF_DEVICES_ENV",
+)

@@ -71,6 +71,7 @@ std::vector<Option> SessionOptionGroup() {
        absl::StrCat("Any of ", absl::StrJoin(kSourceNames, ", ", by_name), " (default: the cheap ones)")},
       {"--buffer", "SIZE", "Each process's memory budget (default: its own, or 256MiB)"},
       {"--shapes", "", "Record the shapes of operators' inputs"},
+      {"--light", "", "Record the work on devices, but not the calls that launch it"},
       {"--step-scope", "NAME", "Make each scope of this name a step"},
       {"--force", "", "Discard an earlier trace that nobody has collected"},
   };
@@ -117,6 +118,7 @@ absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
   if (request.save.max_part_bytes > (uint64_t{2047} << 20)) request.save.max_part_bytes = 0;
   request.session.owner = client::OwnerName();
   request.session.record_shapes = arguments.Has("--shapes");
+  request.session.light = arguments.Has("--light");
   request.session.force = arguments.Has("--force");
   request.save.always_compress = arguments.Has("--compress");
   request.save.on_progress = [](uint64_t bytes) { ShowProgress("Saving: " + local::FormatSize(bytes)); };

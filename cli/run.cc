@@ -42,6 +42,7 @@ std::vector<Setting> AllSettings() {
       {"FLEETPROF_SOURCES", {"--sources", "A,B", "The sources of a session that names none"}},
       {"FLEETPROF_BUFFER", {"--buffer", "SIZE", "The memory budget of a session that names none (default 256MiB)"}},
       {"FLEETPROF_SHAPES", {"--shapes", "", "Record the shapes of operators' inputs"}},
+      {"FLEETPROF_LIGHT", {"--light", "", "Record the work on devices, but not the calls that launch it"}},
       {"FLEETPROF_STEP_SCOPE", {"--step-scope", "NAME", "Make each scope of this name a step"}},
       {"FLEETPROF_JOB", {"--job", "NAME", "The job that the process belongs to (default: the launcher's)"}},
       {"FLEETPROF_LABELS", {"--labels", "K=V,K=V", "Labels for its traces"}},

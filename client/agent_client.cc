@@ -150,6 +150,7 @@ absl::StatusOr<SessionInfo> AgentClient::Start(const std::string& session_id, co
   request.set_steps(options.steps);
   request.set_step_scope(trace::ToUtf8(options.step_scope));
   request.set_record_shapes(options.record_shapes);
+  request.set_light(options.light);
   request.set_force(options.force);
   v1::StartResponse response;
   absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {

@@ -68,6 +68,7 @@ struct SessionOptions {
   uint32_t steps = 0;
   std::string step_scope;
   bool record_shapes = false;
+  bool light = false;
   bool force = false;
 };
 

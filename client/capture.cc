@@ -127,7 +127,7 @@ void RecordXprofServer(Result& result, const CaptureOptions& options, const trac
       *result.process.xprof_server, {session.duration, python_calls, run.path()}, options.finish_now);
   result.error = profile.status();
   if (!profile.ok()) return;
-  if (session.buffer_bytes != 0 || session.record_shapes || !session.step_scope.empty() ||
+  if (session.buffer_bytes != 0 || session.record_shapes || session.light || !session.step_scope.empty() ||
       session.sources.size() > (python_calls ? 1 : 0)) {
     result.warnings.emplace_back("XProf's server has no buffer size, shapes or step scope, and no source but python.");
   }

@@ -240,6 +240,9 @@ Settings ReadSettings(const VariableLookup& lookup) {
   read("FLEETPROF_OUTPUT_PID", ParseWhole, settings.output_pid);
   read("FLEETPROF_BUFFER", ParseBuffer, settings.buffer);
   read("FLEETPROF_SHAPES", ParseSwitch, settings.shapes);
+  read("FLEETPROF_LIGHT", ParseSwitch, settings.light);
+  read("FLEETPROF_CUPTI_FINALIZE", ParseSwitch, settings.cupti_finalize);
+  read("FLEETPROF_CUPTI_DEVICE_MEMORY", ParseBuffer, settings.cupti_device_memory);
   read("FLEETPROF_LABELS", ParseLabels, settings.labels);
   read("FLEETPROF_TIME_LIMIT", ParseLimit, settings.time_limit);
   read("FLEETPROF_KEEP", ParseLimit, settings.keep);

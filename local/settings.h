@@ -74,12 +74,15 @@ struct Settings {
   std::vector<std::string> sources;
   std::optional<uint64_t> buffer;
   bool shapes = false;
+  bool light = false;
   std::string step_scope;
   std::string job;
   std::map<std::string, std::string> labels;
   int64_t time_limit = 600'000'000'000;  // The longest remote session, in nanoseconds.
   int64_t keep = 1'800'000'000'000;      // How long an uncollected trace is kept, in nanoseconds.
   bool follow_fork = true;
+  bool cupti_finalize = false;
+  uint64_t cupti_device_memory = uint64_t{64} << 20;
   bool monotonic_clock = false;  // In place of the cycle counter.
 
   // A sentence for each variable that was ignored, which names it and the cause.

@@ -9,7 +9,7 @@
 namespace fleetprof {
 
 // Indexes kSourceNames. Chunks store it, so add new ones at the end.
-enum class SourceId : uint8_t { kAnnotations, kTorch, kPython };
+enum class SourceId : uint8_t { kAnnotations, kTorch, kPython, kCupti };
 
 struct SourceName {
   std::string_view name;
@@ -21,6 +21,7 @@ inline constexpr auto kSourceNames = std::to_array<SourceName>({
     {"annotations", "cpu", true},
     {"torch", "cpu", true},
     {"python", "", false},
+    {"cupti", "cuda", true},
 });
 
 inline constexpr size_t kSourceCount = kSourceNames.size();

@@ -106,6 +106,7 @@ class AgentService final : public v1::Agent::Service {
                           .steps = request->steps(),
                           .step_scope = request->step_scope(),
                           .record_shapes = request->record_shapes(),
+                          .light = request->light(),
                           .force = request->force()});
       if (session.ok()) ToProto(*session, response->mutable_session());
       return session.status();

@@ -15,7 +15,8 @@ Hop::Hop(const local::Registration& neighbour, const grpc::ServerContext& servin
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A shared pool would hand on another call's wait after a failure.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  const std::string path = absl::StrReplaceAll(neighbour.socket_path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}});
+  const std::string path =
+      absl::StrReplaceAll(neighbour.socket_path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}});
   channel = grpc::CreateCustomChannel("unix:" + path, grpc::InsecureChannelCredentials(), arguments);
   context->AddMetadata(kProcessKey, neighbour.key);
 }
@@ -36,7 +37,8 @@ absl::StatusOr<std::optional<local::Registration>> Neighbours::Addressee(const g
   for (local::Registration& neighbour : List()) {
     if (neighbour.key == key) return std::move(neighbour);
   }
-  return absl::NotFoundError(absl::StrCat("process ", key.substr(0, key.find('-')), " has exited, or is not behind this address"));
+  return absl::NotFoundError(
+      absl::StrCat("process ", key.substr(0, key.find('-')), " has exited, or is not behind this address"));
 }
 
 std::optional<std::string> Metadata(const grpc::ServerContext& call, const char* key) {

@@ -95,10 +95,12 @@ class XprofService final : public tf::ProfilerService::Service {
       const auto earliest = static_cast<uint64_t>(absl::ToUnixNanos(absl::Now() + kNeighbourLead));
       request.mutable_opts()->set_start_timestamp_ns(std::max(request.opts().start_timestamp_ns(), earliest));
     }
-    return MergeTraces(AskAll(*call, request, &Stub::AsyncProfile, &XprofSessions::Profile), given->emit_xspace(), *reply);
+    return MergeTraces(AskAll(*call, request, &Stub::AsyncProfile, &XprofSessions::Profile), given->emit_xspace(),
+                       *reply);
   }
 
-  grpc::Status GetSnapshot(ServerContext* call, const tf::GetSnapshotRequest* request, tf::ProfileResponse* reply) override {
+  grpc::Status GetSnapshot(ServerContext* call, const tf::GetSnapshotRequest* request,
+                           tf::ProfileResponse* reply) override {
     return MergeTraces(AskAll(*call, *request, &Stub::AsyncGetSnapshot, &XprofSessions::Snapshot), true, *reply);
   }
 
@@ -115,7 +117,8 @@ class XprofService final : public tf::ProfilerService::Service {
     return Verdict(answers);
   }
 
-  grpc::Status Terminate(ServerContext* call, const tf::TerminateRequest* request, tf::TerminateResponse* /*reply*/) override {
+  grpc::Status Terminate(ServerContext* call, const tf::TerminateRequest* request,
+                         tf::TerminateResponse* /*reply*/) override {
     return Verdict(AskAll(*call, *request, &Stub::AsyncTerminate, &XprofSessions::Terminate));
   }
 
@@ -141,7 +144,8 @@ class XprofService final : public tf::ProfilerService::Service {
     if (!Metadata(call, kProcessKey)) others = neighbours_.List();
     if (!asks_self) others.push_back(**addressee);
     uint32_t processes = 0;
-    if (!absl::SimpleAtoi(Metadata(call, kProcessesKey).value_or(""), &processes)) processes = others.size() + (asks_self ? 1 : 0);
+    if (!absl::SimpleAtoi(Metadata(call, kProcessesKey).value_or(""), &processes))
+      processes = others.size() + (asks_self ? 1 : 0);
     processes = std::clamp<uint32_t>(processes, 1, 1 << 16);
 
     Answers<Response> answers;
@@ -151,7 +155,8 @@ class XprofService final : public tf::ProfilerService::Service {
       const Hop& hop = hops.emplace_back(neighbour, call);
       hop.context->AddMetadata(kProcessesKey, absl::StrCat(processes));
       Answer<Response>& answer = answers.emplace_back(neighbour.pid);
-      (Stub(hop.channel).*remote)(hop.context.get(), request, &queue)->Finish(&answer.response, &answer.status, &answer);
+      (Stub(hop.channel).*remote)(hop.context.get(), request, &queue)
+          ->Finish(&answer.response, &answer.status, &answer);
     }
     auto give_up = std::chrono::system_clock::time_point::max();
     if (asks_self) {

@@ -24,11 +24,16 @@ class XprofSessions {
   explicit XprofSessions(agent::Control& control) : control_(control) {}
 
   // A trace is returned in `xspace`, whatever the request asks for.
-  absl::Status Profile(const XprofCall& call, const tensorflow::ProfileRequest& request, tensorflow::ProfileResponse& response);
-  absl::Status Terminate(const XprofCall& call, const tensorflow::TerminateRequest& request, tensorflow::TerminateResponse& response);
-  absl::Status Monitor(const XprofCall& call, const tensorflow::MonitorRequest& request, tensorflow::MonitorResponse& response);
-  absl::Status StartContinuous(const XprofCall& call, const tensorflow::ProfileRequest& request, tensorflow::ContinuousProfilingResponse& response);
-  absl::Status Snapshot(const XprofCall& call, const tensorflow::GetSnapshotRequest& request, tensorflow::ProfileResponse& response);
+  absl::Status Profile(const XprofCall& call, const tensorflow::ProfileRequest& request,
+                       tensorflow::ProfileResponse& response);
+  absl::Status Terminate(const XprofCall& call, const tensorflow::TerminateRequest& request,
+                         tensorflow::TerminateResponse& response);
+  absl::Status Monitor(const XprofCall& call, const tensorflow::MonitorRequest& request,
+                       tensorflow::MonitorResponse& response);
+  absl::Status StartContinuous(const XprofCall& call, const tensorflow::ProfileRequest& request,
+                               tensorflow::ContinuousProfilingResponse& response);
+  absl::Status Snapshot(const XprofCall& call, const tensorflow::GetSnapshotRequest& request,
+                        tensorflow::ProfileResponse& response);
   absl::Status StopContinuous(const XprofCall& call, const tensorflow::StopContinuousProfilingRequest& request,
                               tensorflow::StopContinuousProfilingResponse& response);
 
@@ -40,7 +45,8 @@ class XprofSessions {
   absl::StatusOr<trace::CaptureReport> Record(const XprofCall& call, const agent::SessionOptions& options);
 
   // Moves a stopped session's trace into the reply.
-  absl::Status Deliver(const trace::CaptureReport& report, int64_t epoch_unix_ns, tensorflow::ProfileResponse& response);
+  absl::Status Deliver(const trace::CaptureReport& report, int64_t epoch_unix_ns,
+                       tensorflow::ProfileResponse& response);
 
   agent::Control& control_;
   std::atomic<uint64_t> sessions_ = 0;

@@ -43,7 +43,7 @@ inline constexpr std::string_view kFrameworkOp = "tf_op";  // string, NAME:TYPE:
 inline constexpr std::string_view kUnfinished = "unfinished";       // int64 1: still open at stop, where it is cut.
 inline constexpr std::string_view kStepInferred = "inferred_from";  // string: "optimizer" or "module".
 inline constexpr std::string_view kCollective = "collective";       // int64 1: communication between ranks.
-inline constexpr std::string_view kShapes = "shapes";  // string: an operator's input shapes.
+inline constexpr std::string_view kShapes = "shapes";               // string: an operator's input shapes.
 inline constexpr std::string_view kCounterValue = "value";          // double, on the counter line.
 
 // Stats of a device's plane, and of its events and their launches.
@@ -54,10 +54,24 @@ inline constexpr std::string_view kDeviceId = "device_id";
 inline constexpr std::string_view kKernelDetails = "kernel_details";
 inline constexpr std::string_view kMemcpyDetails = "memcpy_details";
 inline constexpr std::string_view kMemsetDetails = "Memset_details";
+inline constexpr std::string_view kOccupancy = "theoretical_occupancy_pct";  // double
+inline constexpr std::string_view kGraphId = "cuda_graph_id";                // uint64
+inline constexpr std::string_view kScope = "scope";           // string: the innermost scope around the launch. Ours.
+inline constexpr std::string_view kStream = "stream";         // uint64: what a synchronisation waits for. Ours.
+inline constexpr std::string_view kClockRate = "clock_rate";  // int64, kHz
+inline constexpr std::string_view kCoreCount = "core_count";
+inline constexpr std::string_view kComputeMajor = "compute_cap_major";
+inline constexpr std::string_view kComputeMinor = "compute_cap_minor";
+inline constexpr std::string_view kMemorySize = "memory_size";            // uint64, bytes
+inline constexpr std::string_view kMemoryBandwidth = "memory_bandwidth";  // uint64, bytes a second
+
+// Lines of the host's plane that are no thread's. Each name follows that of a device source.
+inline constexpr std::string_view kSyncLineSuffix = " synchronisation";
+inline constexpr std::string_view kOverheadLineSuffix = " overhead";
 
 // What XLA writes.
 inline constexpr std::string_view kHloOp = "hlo_op";
-inline constexpr std::string_view kSourceOp = "name";   // The JAX operation that an HLO operation came from.
+inline constexpr std::string_view kSourceOp = "name";     // The JAX operation that an HLO operation came from.
 inline constexpr std::string_view kGroupId = "group_id";  // The viewer's own. A file that has it is not grouped again.
 inline constexpr std::string_view kTpuOpsLine = "XLA Ops";
 inline constexpr uint32_t kFirstDerivedLineId = 0xDEADBEEF;  // The viewer draws lines of its own at these ids.
@@ -65,12 +79,13 @@ inline constexpr uint32_t kDerivedLineIds = 390;
 
 // What a conversion adds, so that reading it back gives the same trace.
 inline constexpr std::string_view kKind = "fleetprof_kind";  // string, on an event's metadata: see KindName.
-inline constexpr std::string_view kOperator = "fleetprof_op";  // string: the operator that the file named for device work.
-inline constexpr std::string_view kCategory = "category";    // string, on an event's metadata.
-inline constexpr std::string_view kInstant = "instant";      // int64 1, on an event's metadata.
+inline constexpr std::string_view kOperator =
+    "fleetprof_op";                                        // string: the operator that the file named for device work.
+inline constexpr std::string_view kCategory = "category";  // string, on an event's metadata.
+inline constexpr std::string_view kInstant = "instant";    // int64 1, on an event's metadata.
 inline constexpr std::string_view kOverlapLineInfix = " (overlap ";  // The line continues the one before it.
 inline constexpr std::string_view kMarkersPlane = "/device:CUSTOM:markers";
-inline constexpr std::string_view kRank = "fleetprof_rank";  // int64, on the environment plane.
+inline constexpr std::string_view kRank = "fleetprof_rank";   // int64, on the environment plane.
 inline constexpr std::string_view kProcessId = "process_id";  // int64, on any plane.
 
 }  // namespace fleetprof::trace::xplane

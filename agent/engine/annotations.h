@@ -34,7 +34,8 @@ inline bool IsWellFormed(int kind, const fleetprof_arg* args, size_t arg_count) 
   }
 }
 
-inline Range Annotate(Recorder& recorder, int kind, std::string_view name, const fleetprof_arg* args, size_t arg_count) {
+inline Range Annotate(Recorder& recorder, int kind, std::string_view name, const fleetprof_arg* args,
+                      size_t arg_count) {
   if (IsWellFormed(kind, args, arg_count)) [[likely]] {
     return recorder.Record({SourceId::kAnnotations, static_cast<EventKind>(kind)}, name, {args, arg_count});
   }

@@ -37,7 +37,7 @@ struct Engine {
   explicit Engine(const abi::LoaderCalls& loader) : host(loader) {}
 
   LoaderHost host;
-  Sources sources = MakeSources({TheRecorder(), host});
+  Sources sources = MakeSources({TheRecorder(), host, [this](const char* name) { return host.Variable(name); }});
   Process* process = new Process(host, TheRecorder(), sources);
   std::string logdir;  // Of FLEETPROF_OUTPUT.
   std::string run;
@@ -51,7 +51,8 @@ int Report(const absl::Status& status, abi::TextSink result) {
 }
 
 void StartWholeRun(std::chrono::milliseconds source_wait) {
-  absl::StatusOr<std::unique_ptr<WholeRun>> run = WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait);
+  absl::StatusOr<std::unique_ptr<WholeRun>> run =
+      WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait);
   if (!run.ok()) return engine->host.Warn(absl::StrCat("FLEETPROF_OUTPUT is ignored: ", run.status().message(), "."));
   engine->process->whole_run = *std::move(run);
 }
@@ -60,7 +61,8 @@ void BeginWholeRun(const char* logdir, abi::TextSink run_name) {
   engine->logdir = logdir;
   engine->run = engine->process->core.settings.run;
   if (engine->run.empty()) {
-    engine->run = local::DefaultRunName([](const char* name) { return engine->host.Variable(name); }, trace::TimestampName);
+    engine->run =
+        local::DefaultRunName([](const char* name) { return engine->host.Variable(name); }, trace::TimestampName);
   }
   run_name(engine->run.c_str());
   StartWholeRun(kFirstSourceWait);
@@ -92,10 +94,12 @@ constexpr abi::EngineCalls kEngineCalls = {
                    },
                .record_scope =
                    [](const char* name, size_t name_size) {
-                     return TheRecorder().Begin({SourceId::kAnnotations, EventKind::kScope}, NameOrNothing(name, name_size));
+                     return TheRecorder().Begin({SourceId::kAnnotations, EventKind::kScope},
+                                                NameOrNothing(name, name_size));
                    },
                .end = [](fleetprof_range range) { TheRecorder().End(range); }},
-    .start = [](const fleetprof_options* options, abi::TextSink result) { return Report(engine->process->own_session.Start(*options), result); },
+    .start = [](const fleetprof_options* options,
+                abi::TextSink result) { return Report(engine->process->own_session.Start(*options), result); },
     .stop = [](abi::TextSink result) { return Report(engine->process->own_session.Stop(), result); },
     .save =
         [](const char* logdir, abi::TextSink result) {
@@ -112,7 +116,8 @@ constexpr abi::EngineCalls kEngineCalls = {
 }  // namespace
 }  // namespace fleetprof::agent
 
-const fleetprof::abi::EngineCalls* fleetprof_open_engine(const char* version, const fleetprof::abi::LoaderCalls* loader) {
+const fleetprof::abi::EngineCalls* fleetprof_open_engine(const char* version,
+                                                         const fleetprof::abi::LoaderCalls* loader) {
   namespace agent = fleetprof::agent;
   if (std::string_view(version) != fleetprof::kVersion) return nullptr;
   const bool monotonic = fleetprof::local::ReadSettings(loader->variable).monotonic_clock;

@@ -37,15 +37,21 @@ cc_library(
 cc_library(
     name = "xspace_export",
     srcs = [
+        "device_plane.cc",
+        "device_plane.h",
         "host_plane.cc",
         "host_plane.h",
         "placement.h",
+        "recent_ids.h",
+        "thread_walk.cc",
+        "thread_walk.h",
         "xspace_export.cc",
     ],
     hdrs = ["xspace_export.h"],
     deps = [
         ":export",
         ":plane_writer",
+        "//agent/device:activity",
         "//agent/recorder:recording",
         "//trace:report_json",
         "//trace:xplane_names",

@@ -1,8 +1,9 @@
-// The host's plane: a track for each thread that recorded.
+// The host's plane: a track for each thread, with its ranges and its calls to devices.
 #ifndef FLEETPROF_AGENT_EXPORT_HOST_PLANE_H_
 #define FLEETPROF_AGENT_EXPORT_HOST_PLANE_H_
 
 #include <memory>
+#include <span>
 
 #include "agent/export/placement.h"
 #include "agent/export/plane_writer.h"
@@ -10,8 +11,9 @@
 
 namespace fleetprof::agent {
 
-// The recording must outlive the plane.
-std::unique_ptr<Plane> MakeHostPlane(const Recording& recording, const Slice& slice, const TimeAxis& axis);
+// The recording and the activities must outlive the plane.
+std::unique_ptr<Plane> MakeHostPlane(const Recording& recording, std::span<const Activity> activities,
+                                     const Slice& slice, const TimeAxis& axis);
 
 }  // namespace fleetprof::agent
 

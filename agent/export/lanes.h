@@ -31,6 +31,13 @@ class Lanes {
     return kMain;
   }
 
+  // For a queue, whose work does not nest: the main lane if it is free, and else a side lane after the first.
+  uint32_t InTurn(int64_t start, int64_t end) {
+    if (start < main_free_at_) return Aside(start, end) + 1;
+    main_free_at_ = end;
+    return kMain;
+  }
+
   // The first side lane that is free at `start`.
   uint32_t Aside(int64_t start, int64_t end) {
     while (!busy_.empty() && (busy_.top().first <= start || busy_.size() == kMaxSides)) {
@@ -51,6 +58,7 @@ class Lanes {
   using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
   std::vector<int64_t> open_;  // The distinct ends of the ranges around the present one, outermost first.
+  int64_t main_free_at_ = 0;
   LeastFirst<std::pair<int64_t, uint32_t>> busy_;
   LeastFirst<uint32_t> free_;
 };

@@ -7,8 +7,8 @@
 namespace fleetprof::agent {
 namespace {
 
-// Above every thread id. XProf's viewer tells lines apart by the low 32 bits of their ids.
-constexpr int64_t kFirstSideLineId = 1 << 23;
+// Above every thread's and stream's id. XProf's viewer tells lines apart by the low 32 bits of their ids.
+constexpr int64_t kFirstSideLineId = 1 << 30;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void LineSink::EndElsewhere(uint32_t lane, size_t size) {
 }
 
 PlaneWriter::PlaneWriter(std::unique_ptr<Plane> plane, ExportLimits limits)
-    : plane_(std::move(plane)), limits_(std::move(limits)), names_(limits_.memory_bytes / 4) {
+    : plane_(std::move(plane)), limits_(std::move(limits)), names_(limits_.memory_bytes / 4 / limits_.planes) {
   for (const std::string_view name : plane_->FixedStats()) names_.Add(NameUse::kStat, name);
   LineSink sink(names_, limits_, nullptr);
   sink.growing_names_ = &names_;

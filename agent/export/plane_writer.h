@@ -22,6 +22,7 @@ namespace fleetprof::agent {
 struct ExportLimits {
   uint64_t memory_bytes = uint64_t{16} << 20;
   std::function<void()> pace = [] {};  // Called every few thousand events. It may sleep.
+  uint64_t planes = 1;                 // How many share the memory for their names.
 };
 
 // Takes a track's events:
@@ -87,7 +88,7 @@ class LineSink {
 class Plane {
  public:
   struct Line {
-    int64_t id;  // Used for the main lane only. Keep it below 2^23.
+    int64_t id;  // Used for the main lane only. Keep it below 2^30.
     std::string name;
   };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "agent/export/device_plane.h"
 #include "agent/export/host_plane.h"
 #include "trace/report_json.h"
 #include "trace/xplane_names.h"
@@ -21,23 +22,34 @@ constexpr int64_t kDayNs = int64_t{86400} * 1'000'000'000;
 // Picoseconds overflow after 106 days.
 constexpr int64_t kMaxSpanNs = 100 * kDayNs;
 
+// About as much as a chunk holds.
+constexpr size_t kEntriesPerCut = 512;
+
 // Far beyond any real clock.
 constexpr double kMaxDriftPpb = 1e8;
 constexpr int64_t kMaxOffsetNs = kDayNs * 365 * 100;
 
 class XSpaceExport : public ExportPlan {
  public:
-  XSpaceExport(const Recording& recording, const trace::CaptureReport& report, const TimeAxis& axis,
-               int64_t epoch_unix_ns, uint64_t max_part_bytes, ExportLimits limits)
+  XSpaceExport(const Recording& recording, std::span<const Activity> activities, const trace::CaptureReport& report,
+               const TimeAxis& axis, int64_t epoch_unix_ns, uint64_t max_part_bytes, ExportLimits limits)
       : recording_(recording),
+        activities_(activities),
         report_(report),
         report_json_(trace::ToJsonText(report)),
         axis_(axis),
         epoch_unix_ns_(epoch_unix_ns),
         max_part_bytes_(max_part_bytes),
         limits_(std::move(limits)) {
-    std::vector<uint64_t> cuts;
-    for (const Segment& segment : recording.segments()) cuts.push_back(segment.record().base_ticks);
+    std::vector<int64_t> cuts;
+    for (const Segment& segment : recording.segments())
+      cuts.push_back(axis.scale.Nanoseconds(segment.record().base_ticks));
+    for (const Activity& activity : activities) {
+      for (const Activity::Track& track : activity.tracks) {
+        for (size_t at = 0; at < track.entries.size(); at += kEntriesPerCut) cuts.push_back(track.entries[at].start);
+      }
+    }
+    std::ranges::sort(cuts);
     cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
     Split(Slice{}, cuts);
   }
@@ -72,12 +84,16 @@ class XSpaceExport : public ExportPlan {
 
   std::shared_ptr<const Planes> Measure(const Slice& slice) const {
     auto planes = std::make_shared<Planes>();
-    planes->emplace_back(MakeHostPlane(recording_, slice, axis_), limits_);
+    std::vector<std::unique_ptr<Plane>> devices = MakeDevicePlanes(activities_, slice, axis_);
+    ExportLimits limits = limits_;
+    limits.planes = 1 + devices.size();
+    planes->emplace_back(MakeHostPlane(recording_, activities_, slice, axis_), limits);
+    for (std::unique_ptr<Plane>& device : devices) planes->emplace_back(std::move(device), limits);
     return planes;
   }
 
   // `cuts` are the times in the slice at which it may be cut, each with about as much data after it.
-  void Split(const Slice& slice, std::span<const uint64_t> cuts) {
+  void Split(const Slice& slice, std::span<const int64_t> cuts) {
     measured_.reset();
     measured_ = Measure(slice);
     measured_part_ = part_count();
@@ -89,7 +105,7 @@ class XSpaceExport : public ExportPlan {
     for (size_t piece = 0; piece < count; ++piece) {
       const size_t first = cuts.size() * piece / count;
       const size_t end = cuts.size() * (piece + 1) / count;
-      Split({first == 0 ? slice.from_ticks : cuts[first], end == cuts.size() ? slice.until_ticks : cuts[end]},
+      Split({first == 0 ? slice.from_ns : cuts[first], end == cuts.size() ? slice.until_ns : cuts[end]},
             cuts.subspan(first, end - first));
     }
   }
@@ -124,6 +140,7 @@ class XSpaceExport : public ExportPlan {
   }
 
   const Recording& recording_;
+  const std::span<const Activity> activities_;
   const trace::CaptureReport& report_;
   const std::string report_json_;
   const TimeAxis axis_;
@@ -139,8 +156,9 @@ class XSpaceExport : public ExportPlan {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
-                                                       const ExportOptions& options, const ExportLimits& limits) {
+absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, std::span<const Activity> activities,
+                                                       const trace::CaptureReport& report, const ExportOptions& options,
+                                                       const ExportLimits& limits) {
   if (options.max_part_bytes != 0 && options.max_part_bytes < ExportOptions::kSmallestPartLimit) {
     return absl::InvalidArgumentError("max_part_bytes must be at least 1 MiB");
   }
@@ -154,12 +172,11 @@ absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recordin
     return absl::InvalidArgumentError(
         absl::StrCat("epoch_unix_ns must be at most 50 days before the trace's start, ", start, ", and not after it"));
   }
-  const Snapshot& snapshot = recording.snapshot();
-  const TimeAxis axis{TickScale(snapshot.opened, snapshot.closed, 1 + options.drift_ppb / 1e9), start - epoch};
+  const TimeAxis axis{recording.scale(), start - epoch, options.drift_ppb / 1e9};
   const uint64_t max_part_bytes = options.max_part_bytes != 0
                                       ? std::min(options.max_part_bytes, ExportOptions::kLargestPartLimit)
                                       : ExportOptions::kLargestPartLimit;
-  return std::make_unique<XSpaceExport>(recording, report, axis, epoch, max_part_bytes, limits);
+  return std::make_unique<XSpaceExport>(recording, activities, report, axis, epoch, max_part_bytes, limits);
 }
 
 }  // namespace fleetprof::agent

@@ -6,8 +6,10 @@
 #define FLEETPROF_AGENT_EXPORT_XSPACE_EXPORT_H_
 
 #include <memory>
+#include <span>
 
 #include "absl/status/statusor.h"
+#include "agent/device/activity.h"
 #include "agent/export/export.h"
 #include "agent/export/plane_writer.h"
 #include "agent/recorder/recording.h"
@@ -15,10 +17,11 @@
 
 namespace fleetprof::agent {
 
-// Walks the recording to measure it. The recording and the report must outlive the result.
+// Walks the recording to measure it. The first three arguments must outlive the result.
 // INVALID_ARGUMENT if an option is out of range.
-absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, const trace::CaptureReport& report,
-                                                       const ExportOptions& options, const ExportLimits& limits);
+absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recording, std::span<const Activity> activities,
+                                                       const trace::CaptureReport& report, const ExportOptions& options,
+                                                       const ExportLimits& limits);
 
 }  // namespace fleetprof::agent
 

@@ -90,7 +90,7 @@ class ExportTest : public testing::Test {
   absl::StatusOr<std::unique_ptr<ExportPlan>> Plan(const ExportOptions& options = {}, uint64_t memory = 16 << 20) {
     now_ns += 10;
     if (recording_ == nullptr) recording_ = std::make_unique<Recording>(std::move(window_), step_scope_);
-    return PlanExport(*recording_, report_, options, {memory});
+    return PlanExport(*recording_, {}, report_, options, {memory});
   }
 
   std::map<std::string, Event> ByName() {

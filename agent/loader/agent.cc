@@ -31,9 +31,9 @@ namespace {
 // Programs that have nothing to profile, and that a thread or a descriptor of ours would disturb. Their children do
 // get an agent.
 constexpr std::array<std::string_view, 25> kLeftAlone = {
-    "sh",      "ash",     "bash",    "busybox", "csh",  "dash", "fish",  "ksh",     "mksh",
-    "tcsh",    "zsh",     "env",     "unshare", "nsenter", "setpriv", "bwrap", "runc",    "crun",
-    "podman",  "buildah", "ip",      "su",      "sudo", "runuser", "fleetprof"};
+    "sh",     "ash",     "bash", "busybox", "csh",     "dash",    "fish",     "ksh",  "mksh",
+    "tcsh",   "zsh",     "env",  "unshare", "nsenter", "setpriv", "bwrap",    "runc", "crun",
+    "podman", "buildah", "ip",   "su",      "sudo",    "runuser", "fleetprof"};
 
 constexpr std::chrono::seconds kLongestForkWait(5);
 constexpr size_t kMaxLabels = 256;
@@ -130,7 +130,8 @@ void OpenDoors(const Listeners::Complain& complain) {
   Process& process = *agent->process;
   process.folder = local::RuntimeFolder();
   if (const std::string problem = local::PrepareRuntimeFolder(process.folder); !problem.empty()) {
-    complain("cannot register in " + process.folder + ": " + problem + ". Set FLEETPROF_RUNTIME_DIR to another folder.");
+    complain("cannot register in " + process.folder + ": " + problem +
+             ". Set FLEETPROF_RUNTIME_DIR to another folder.");
     process.folder.clear();
   }
   // Processes that are killed, or that end by _exit, leave their files. Listing removes them.
@@ -169,7 +170,8 @@ void BeforeFork() {
 
 void AfterForkInParent() {
   agent->labels_mutex.unlock();
-  if (pthread_t self = pthread_self(); agent->gate_held_by_fork.compare_exchange_strong(self, 0)) agent->fork_gate.unlock();
+  if (pthread_t self = pthread_self(); agent->gate_held_by_fork.compare_exchange_strong(self, 0))
+    agent->fork_gate.unlock();
 }
 
 void AfterForkInChild() {
@@ -217,7 +219,8 @@ void Start() {
   if (!agent->is_serving) return;
   const char* const preload = variables.Get("LD_PRELOAD");
   // A program that loads the agent by itself wants a trace, even an empty one. Under LD_PRELOAD it may be any tool.
-  if (!agent->settings.output.empty() && agent->settings.output_pid == 0 && (preload == nullptr || std::strstr(preload, "libfleetprof") == nullptr)) {
+  if (!agent->settings.output.empty() && agent->settings.output_pid == 0 &&
+      (preload == nullptr || std::strstr(preload, "libfleetprof") == nullptr)) {
     variables.Export("FLEETPROF_OUTPUT_PID", std::to_string(getpid()));
   }
   if (syscall(SYS_gettid) == getpid()) EndWithApplicationThreads();
@@ -248,7 +251,8 @@ void FinishAgent() {
 }
 
 local::Parsed<const abi::EngineCalls*> Engine() {
-  if (agent->is_broken) return {.error = "the agent is off in a setuid program, and in a child that was forked while it loaded"};
+  if (agent->is_broken)
+    return {.error = "the agent is off in a setuid program, and in a child that was forked while it loaded"};
   const std::lock_guard no_fork(agent->fork_gate);
   if (const abi::EngineCalls* const engine = agent->engine.load()) return {engine};
   const local::Parsed<void*> entry = LoadPrivate(agent->private_folder, "libengine.so", "fleetprof_open_engine");

@@ -71,7 +71,8 @@ void Listeners::OpenLocal(const Complain& complain) {
   if (local_) {
     unlink(path.c_str());  // Left by this process before an exec, or by an earlier one with its pid.
     unlink(local::BudgetPath(folder_, registration_.key).c_str());
-    if (fchmod(local_.fd(), 0600) == 0 && bind(local_.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+    if (fchmod(local_.fd(), 0600) == 0 &&
+        bind(local_.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
         listen(local_.fd(), kBacklog) == 0 && local::Register(folder_, registration_)) {
       return;
     }

@@ -36,7 +36,8 @@ bool HasApplicationThreads() {
     // "TID (NAME) STATE ...". A thread that is gone by now may have started another.
     const std::string stat = local::ReadSmallFile(std::string("/proc/self/task/") + entry->d_name + "/stat");
     const size_t name_end = stat.rfind(") ");
-    found |= name_end == std::string::npos || (stat[name_end + 2] != 'Z' && stat.find(" (fleetprof-") == std::string::npos);
+    found |=
+        name_end == std::string::npos || (stat[name_end + 2] != 'Z' && stat.find(" (fleetprof-") == std::string::npos);
   }
   closedir(listing);
   return found;

@@ -18,6 +18,8 @@ cc_library(
     name = "recorder",
     srcs = [
         "chunk_pool.cc",
+        "loan.h",
+        "recorder_buffers.cc",
         "recorder_events.cc",
         "recorder_windows.cc",
         "thread_writer.cc",

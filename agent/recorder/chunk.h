@@ -49,6 +49,21 @@ struct Header {
 
 inline Header& HeaderOf(char* chunk) { return *reinterpret_cast<Header*>(chunk); }
 
+// A chunk may instead be a buffer that was lent to a device's tracer. Its content is then the vendor's, and begins
+// after this header.
+inline constexpr uint32_t kBufferFormat = 0x80000001;
+
+struct BufferHeader {
+  Header header;
+  uint64_t lent_ticks;
+  SourceId source;
+  uint8_t reserved[15];
+};
+static_assert(sizeof(BufferHeader) == 32);
+
+// What a buffer costs a window: itself, and its records once decoded.
+inline constexpr uint32_t kBufferCostBytes = kBytes + kBytes * 7 / 8;
+
 // The low two bits of a record's first byte.
 enum RecordType : uint8_t { kSegment = 1, kName = 2, kEvent = 3 };
 

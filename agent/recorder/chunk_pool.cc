@@ -64,6 +64,14 @@ void ChunkPool::Drop(ChunkId id, Holders holders) {
   if (before != 0 && (before & ~holders) == 0) Push(cold_, id);
 }
 
+ChunkId ChunkPool::Find(uintptr_t address) const {
+  for (uint32_t slab = 0, count = slab_count_; slab < count; ++slab) {
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(slabs_[slab]->memory);
+    if (offset < kSlabBytes && offset % chunk::kBytes == 0) return slab * kSlabChunks + offset / chunk::kBytes + 1;
+  }
+  return 0;
+}
+
 absl::Status ChunkPool::Reserve(size_t count) {
   for (ChunkId id = 1; id <= last_id(); ++id) count += EntryOf(id).holders.load() == kWriter ? 1 : 0;
   const ChunkId had = last_id();
@@ -84,7 +92,8 @@ absl::Status ChunkPool::Reserve(size_t count) {
     madvise(memory, kSlabBytes, kWipeOnFork);
     // A huge page would take memory beyond a small budget.
     madvise(memory, kSlabBytes, MADV_NOHUGEPAGE);
-    slabs_[slab_count_++] = new Slab{.memory = static_cast<char*>(memory)};
+    slabs_[slab_count_] = new Slab{.memory = static_cast<char*>(memory)};
+    ++slab_count_;  // Publishes it to Find.
   }
   for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
   return status;

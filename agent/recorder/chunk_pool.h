@@ -48,6 +48,15 @@ class ChunkPool {
   // A word beside each chunk, for whoever holds its kWriter.
   uint64_t& WriterNote(ChunkId id) const { return SlabOf(id).entries[IndexOf(id)].note; }
 
+  // Another word beside each chunk, which is not 0 while the chunk is lent. Any thread may use it.
+  std::atomic<uint64_t>& Loan(ChunkId id) const { return EntryOf(id).loan; }
+
+  // Adds holders to a chunk that the caller holds, and so publishes its content to them.
+  void Share(ChunkId id, Holders holders) { EntryOf(id).holders.fetch_or(holders); }
+
+  // The chunk that begins at this address, or 0.
+  ChunkId Find(uintptr_t address) const;
+
   int ready() const { return ready_count_.load(std::memory_order_relaxed); }
 
   // ---- For the agent's threads, one at a time ----
@@ -72,6 +81,7 @@ class ChunkPool {
     std::atomic<Holders> holders = 0;
     std::atomic<ChunkId> next = 0;
     uint64_t note = 0;
+    std::atomic<uint64_t> loan = 0;
   };
 
   struct Slab {
@@ -92,7 +102,7 @@ class ChunkPool {
 
   // Room for three windows of the largest size. A slab is published by pushing its chunks.
   std::array<Slab*, 3200> slabs_{};
-  uint32_t slab_count_ = 0;
+  std::atomic<uint32_t> slab_count_ = 0;
   Stack ready_ = 0;
   Stack cold_ = 0;
   Stack parked_ = 0;

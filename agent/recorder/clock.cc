@@ -45,11 +45,11 @@ Anchor Clock::Read() const {
   return best;
 }
 
-TickScale::TickScale(const Anchor& first, const Anchor& last, double stretch) : origin_(first.ticks) {
+TickScale::TickScale(const Anchor& first, const Anchor& last) : origin_(first.ticks) {
   if (last.ticks <= first.ticks || last.monotonic_ns <= first.monotonic_ns) return;
   const double rate =
       static_cast<double>(last.monotonic_ns - first.monotonic_ns) / static_cast<double>(last.ticks - first.ticks);
-  rate_ = static_cast<uint64_t>(std::ldexp(rate * stretch, kFractionBits));
+  rate_ = static_cast<uint64_t>(std::ldexp(rate, kFractionBits));
 }
 
 }  // namespace fleetprof::agent

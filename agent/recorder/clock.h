@@ -45,8 +45,7 @@ class Clock {
 class TickScale {
  public:
   TickScale() = default;
-  // `stretch` multiplies every result.
-  TickScale(const Anchor& first, const Anchor& last, double stretch = 1);
+  TickScale(const Anchor& first, const Anchor& last);
 
   // Never decreases as `ticks` grows, so ranges that nest in ticks nest in nanoseconds. Earlier ticks give 0.
   int64_t Nanoseconds(uint64_t ticks) const { return ticks > origin_ ? Length(ticks - origin_) : 0; }

@@ -14,7 +14,6 @@ TEST(TickScaleTest, TakesItsRateFromTheMonotonicClock) {
   EXPECT_EQ(scale.Nanoseconds(3000), 500);
   EXPECT_EQ(scale.Nanoseconds(999), 0);
   EXPECT_EQ(scale.Length(40), 10);
-  EXPECT_EQ(TickScale(first, wall_clock_set_back, 1.5).Nanoseconds(3000), 750);
 }
 
 TEST(TickScaleTest, IsRightToAMicrosecondAfterAMonth) {

@@ -23,6 +23,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "agent/recorder/chunk.h"
 #include "agent/recorder/chunk_pool.h"
@@ -48,11 +49,20 @@ struct Snapshot {
     uint32_t committed;
   };
 
+  // What a device's tracer wrote, as it wrote it.
+  struct Buffer {
+    SourceId source;
+    uint64_t lent_ticks;
+    std::span<char> bytes;
+  };
+
   SourceSet sources = 0;
   Anchor opened;
   Anchor closed;
   uint64_t stop_ticks = 0;  // Events that begin later are not part of the window.
   std::vector<Chunk> chunks;
+  std::vector<Buffer> buffers;
+  std::array<uint64_t, kSourceCount> unreturned{};  // Buffers that were lent during the window, and are still out.
   std::array<uint64_t, kSourceCount> dropped{};
   std::array<uint64_t, kSourceCount> rejected{};
 };
@@ -102,6 +112,17 @@ class Recorder {
   // Counts events that the source saw and could not record.
   void Count(SourceId source, Loss loss, uint64_t count = 1);
 
+  // ---- For device sources, on any thread. These take no lock and allocate nothing. ----
+
+  // Lends a buffer of nearly 32 KiB, aligned to 32 bytes and not cleared. Windows that can pay for it will keep it.
+  // It lends one even if none can, so that the loss can be counted. Empty only if hundreds of those are out.
+  std::span<char> Lend(SourceId source);
+
+  // Takes a buffer back, however late, with `size` bytes in it. Returns false, and does nothing, if it is not on loan.
+  // If the buffer is of no use to some or all windows, this calls `count(bytes, is_discarded)` for its number of
+  // records, which those windows count as dropped.
+  bool TakeBack(const void* buffer, size_t size, absl::FunctionRef<uint64_t(std::span<char>, bool)> count);
+
   // ---- For sessions ----
 
   // `bytes` bounds the window's chunks, those that are ready for it included.
@@ -142,8 +163,10 @@ class Recorder {
   };
 
   struct Slot {
-    std::atomic<int64_t> chunks_left = 0;
-    std::atomic<SourceSet> sources = 0;
+    std::atomic<int64_t> bytes_left = 0;
+    std::atomic<uint64_t> opened_ticks = 0;
+    std::atomic<SourceSet> sources = 0;  // Those that it still wants.
+    SourceSet all_sources = 0;
     size_t budget_chunks = 0;  // 0 while no Window has the slot.
     std::array<LossShard, kLossShards> losses;
   };
@@ -165,6 +188,9 @@ class Recorder {
   Thread* ThisThread();
   static void OnThreadExit(void* thread);
   bool TakeChunk(Thread& thread, uint64_t state, uint32_t bytes);
+  uint32_t Pay(uint32_t windows, int64_t bytes);  // Returns those that could.
+  uint32_t WindowsWanting(SourceId source) const;
+  void AskForPages();
   void LeaveChunk(Thread& thread);
   ThreadWriter::NameRef Intern(ThreadWriter& writer, const EventClass& type, std::string_view name);
   void CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t count);
@@ -175,6 +201,7 @@ class Recorder {
   void DropUnused();
 
   Snapshot Close(size_t slot, const Anchor& opened, std::optional<uint64_t> stop_ticks);
+  void Narrow(size_t slot, SourceSet sources);
   void Release(size_t slot);
 
   // Read by every event and seldom written, so they have a cache line to themselves.
@@ -201,6 +228,9 @@ class Window {
 
   const Anchor& opened() const { return opened_; }
   bool has_events() const;
+
+  // From now on it takes and counts the events of these sources alone. Device sources deliver theirs after the stop.
+  void Narrow(SourceSet sources) { recorder_.Narrow(slot_, sources); }
 
   // Ends the window now, or at an earlier time. Call it once.
   Snapshot Close(std::optional<uint64_t> stop_ticks = std::nullopt) {

@@ -176,18 +176,10 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
     }
   }
   if (id == 0) {
-    for (uint32_t rest = paid; rest != 0; rest &= rest - 1) {
-      std::atomic<int64_t>& left = slots_[std::countr_zero(rest)].chunks_left;
-      if (left.load(std::memory_order_relaxed) <= 0 || left.fetch_sub(1, std::memory_order_relaxed) <= 0) {
-        paid &= ~(1U << std::countr_zero(rest));
-      }
-    }
+    paid = Pay(paid, chunk::kBytes);
     if (paid != 0) id = pool_.TryAcquire(paid | ChunkPool::kWriter);
     if (id == 0) return false;
-    int idle = 0;
-    if (pool_.ready() <= headroom_.load(std::memory_order_relaxed) / 2 && demand_.compare_exchange_strong(idle, 1)) {
-      syscall(SYS_futex, &demand_, FUTEX_WAKE_PRIVATE, 1);
-    }
+    AskForPages();
   }
   thread.chunk = id;
   thread.state = state;
@@ -195,6 +187,27 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
   thread.fast_state = thread.missed == 0 ? state : 0;
   thread.writer.BeginSegment(pool_.Memory(id), clock_.Ticks());
   return true;
+}
+
+uint32_t Recorder::Pay(uint32_t windows, int64_t bytes) {
+  uint32_t paid = 0;
+  for (; windows != 0; windows &= windows - 1) {
+    std::atomic<int64_t>& left = slots_[std::countr_zero(windows)].bytes_left;
+    int64_t had = left.load(std::memory_order_relaxed);
+    while (had >= bytes && !left.compare_exchange_weak(had, had - bytes, std::memory_order_relaxed)) {
+    }
+    if (had >= bytes) paid |= 1U << std::countr_zero(windows);
+  }
+  return paid;
+}
+
+void Recorder::AskForPages() {
+  const int headroom = headroom_.load(std::memory_order_relaxed);
+  int idle = 0;
+  if (headroom > 0 && pool_.ready() <= headroom / 2 && demand_.compare_exchange_strong(idle, 1)) {
+    const KeepErrno keep_errno;
+    syscall(SYS_futex, &demand_, FUTEX_WAKE_PRIVATE, 1);
+  }
 }
 
 void Recorder::Count(SourceId source, Loss loss, uint64_t count) {
@@ -205,10 +218,10 @@ void Recorder::CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t c
   // With a full buffer every event comes here, so threads are spread over several counters.
   const size_t shard = (static_cast<uint64_t>(pthread_self()) * 0x9E3779B97F4A7C15 >> 32) % kLossShards;
   for (; windows != 0; windows &= windows - 1) {
-    slots_[std::countr_zero(windows)]
-        .losses[shard]
-        .counts[static_cast<size_t>(source)][static_cast<size_t>(loss)]
-        .fetch_add(count, std::memory_order_relaxed);
+    Slot& slot = slots_[std::countr_zero(windows)];
+    if ((slot.sources.load(std::memory_order_relaxed) & Bit(source)) == 0) continue;
+    slot.losses[shard].counts[static_cast<size_t>(source)][static_cast<size_t>(loss)].fetch_add(
+        count, std::memory_order_relaxed);
   }
 }
 

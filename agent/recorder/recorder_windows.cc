@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <new>
 
+#include "agent/recorder/loan.h"
 #include "agent/recorder/recorder.h"
 
 namespace fleetprof::agent {
@@ -15,6 +16,9 @@ namespace {
 // Chunks kept ready. A quiet process stays at the first figure. The last lasts a busy thread some milliseconds.
 constexpr int kFirstHeadroom = 8;
 constexpr int kMaxHeadroom = 128;
+
+// Address space for buffers that are lent while no window can pay.
+constexpr size_t kSpareChunks = 256;
 
 }  // namespace
 
@@ -40,12 +44,13 @@ absl::StatusOr<std::unique_ptr<Window>> Recorder::Open(SourceSet sources, uint64
   if (slot == slots_.end()) return absl::ResourceExhaustedError("too many earlier traces are still being downloaded");
   DropUnused();
   const size_t budget_chunks = std::max<size_t>(bytes / chunk::kBytes, 1);
-  size_t all_chunks = budget_chunks;
+  size_t all_chunks = budget_chunks + kSpareChunks;
   for (const Slot& other : slots_) all_chunks += other.budget_chunks;
   if (absl::Status status = pool_.Reserve(all_chunks); !status.ok()) return status;
 
   slot->budget_chunks = budget_chunks;
-  slot->chunks_left.store(static_cast<int64_t>(budget_chunks), std::memory_order_relaxed);
+  slot->bytes_left.store(static_cast<int64_t>(budget_chunks * chunk::kBytes), std::memory_order_relaxed);
+  slot->all_sources = sources;
   slot->sources.store(sources, std::memory_order_relaxed);
   for (LossShard& shard : slot->losses) {
     for (auto& source : shard.counts) {
@@ -57,6 +62,7 @@ absl::StatusOr<std::unique_ptr<Window>> Recorder::Open(SourceSet sources, uint64
 
   const auto index = static_cast<size_t>(slot - slots_.begin());
   std::unique_ptr<Window> window(new Window(*this, index, clock_.Read()));
+  slot->opened_ticks.store(window->opened().ticks, std::memory_order_relaxed);
   Publish(WindowsOf(state_.load()) | 1U << index);
   return window;
 }
@@ -74,13 +80,26 @@ void Recorder::Publish(uint32_t open_windows) {
 
 Snapshot Recorder::Close(size_t slot, const Anchor& opened, std::optional<uint64_t> stop_ticks) {
   const std::lock_guard lock(mutex_);
-  Snapshot snapshot{.sources = slots_[slot].sources.load(), .opened = opened, .closed = clock_.Read()};
+  Snapshot snapshot{.sources = slots_[slot].all_sources, .opened = opened, .closed = clock_.Read()};
   snapshot.stop_ticks = std::max(stop_ticks.value_or(snapshot.closed.ticks), opened.ticks);
   last_stop_ticks_.store(snapshot.closed.ticks);
   Publish(WindowsOf(state_.load()) & ~(1U << slot));
   for (const ChunkId id : pool_.HeldBy(1U << slot)) {
     char* const memory = pool_.Memory(id);
-    snapshot.chunks.push_back({memory, chunk::HeaderOf(memory).committed.load(std::memory_order_acquire)});
+    const uint32_t committed = chunk::HeaderOf(memory).committed.load(std::memory_order_acquire);
+    if (chunk::HeaderOf(memory).format != chunk::kBufferFormat) {
+      snapshot.chunks.push_back({memory, committed});
+      continue;
+    }
+    const auto& header = *reinterpret_cast<const chunk::BufferHeader*>(memory);
+    snapshot.buffers.push_back({header.source, header.lent_ticks, {memory + sizeof header, memory + committed}});
+  }
+  std::ranges::sort(snapshot.buffers, {}, &Snapshot::Buffer::lent_ticks);
+  for (const ChunkId id : pool_.HeldBy(ChunkPool::kWriter)) {
+    const Loan loan = Loan::Unpack(pool_.Loan(id).load());
+    if (loan.is_out && loan.MadeSince(opened.ticks) && !loan.MadeSince(snapshot.stop_ticks)) {
+      ++snapshot.unreturned[static_cast<size_t>(loan.source)];
+    }
   }
   for (const LossShard& shard : slots_[slot].losses) {
     for (size_t source = 0; source < kSourceCount; ++source) {
@@ -89,6 +108,12 @@ Snapshot Recorder::Close(size_t slot, const Anchor& opened, std::optional<uint64
     }
   }
   return snapshot;
+}
+
+void Recorder::Narrow(size_t slot, SourceSet sources) {
+  const std::lock_guard lock(mutex_);
+  slots_[slot].sources.fetch_and(sources);
+  Publish(WindowsOf(state_.load()));
 }
 
 void Recorder::Release(size_t slot) {
@@ -112,7 +137,8 @@ void Recorder::DropUnused() {
 void Recorder::MakeReady() {
   int64_t affordable = 0;
   for (size_t slot = 0; slot < kMaxWindows; ++slot) {
-    if ((WindowsOf(state_.load()) >> slot & 1) != 0) affordable = std::max(affordable, slots_[slot].chunks_left.load());
+    if ((WindowsOf(state_.load()) >> slot & 1) != 0)
+      affordable = std::max(affordable, slots_[slot].bytes_left.load() / chunk::kBytes);
   }
   if (affordable == 0) return;
   headroom_.store(std::min(2 * headroom_.load(), kMaxHeadroom));
@@ -141,7 +167,7 @@ void Recorder::StopKeepingAhead() {
 
 bool Window::has_events() const {
   const Recorder::Slot& slot = recorder_.slots_[slot_];
-  return slot.chunks_left.load() < static_cast<int64_t>(slot.budget_chunks);
+  return slot.bytes_left.load() < static_cast<int64_t>(slot.budget_chunks * chunk::kBytes);
 }
 
 }  // namespace fleetprof::agent

@@ -56,7 +56,12 @@ class Recording {
   const Snapshot& snapshot() const { return snapshot_; }
   int64_t start_unix_ns() const { return snapshot_.opened.unix_ns; }
   int64_t stop_unix_ns() const { return start_unix_ns() + scale_.Nanoseconds(snapshot_.stop_ticks); }
-  uint64_t used_bytes() const { return snapshot_.chunks.size() * uint64_t{chunk::kBytes}; }
+  uint64_t used_bytes() const {
+    return snapshot_.chunks.size() * uint64_t{chunk::kBytes} + snapshot_.buffers.size() * chunk::kBufferCostBytes;
+  }
+
+  // Turns ticks into nanoseconds since the start.
+  const TickScale& scale() const { return scale_; }
 
   const trace::EventCounts& counts(SourceId source) const { return counts_[static_cast<size_t>(source)]; }
   const trace::StepReport& steps() const { return steps_; }

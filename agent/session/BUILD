@@ -61,6 +61,7 @@ cc_library(
         ":control",
         ":host",
         ":limits",
+        "//agent/device:activity",
         "//agent/export:xspace_export",
         "//agent/sources:all_sources",
         "//local:launcher",

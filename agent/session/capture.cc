@@ -8,12 +8,17 @@
 #include "agent/session/pacer.h"
 
 namespace fleetprof::agent {
+namespace {
+
+constexpr std::chrono::seconds kLongestFlush(5);
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const ExportPlan>> Trace::Plan(const ExportOptions& options) const {
   const std::lock_guard lock(mutex_);
   if (plan_ == nullptr || planned_ != options) {
     plan_.reset();
-    absl::StatusOr<std::unique_ptr<ExportPlan>> plan = PlanExport(*recording_, report_, options, limits_);
+    absl::StatusOr<std::unique_ptr<ExportPlan>> plan = PlanExport(*recording_, activities_, report_, options, limits_);
     if (!plan.ok()) return plan.status();
     plan_ = *std::move(plan);
     planned_ = options;
@@ -32,6 +37,7 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   if (options.sources.empty()) options.sources = settings.sources;
   if (options.step_scope.empty()) options.step_scope = settings.step_scope;
   options.record_shapes |= settings.shapes;
+  options.light |= settings.light;
 
   const bool is_default = options.buffer_bytes == 0;
   if (is_default) {
@@ -55,7 +61,8 @@ Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLe
       budget_bytes_(promise.bytes()),
       export_bytes_(std::clamp<uint64_t>(budget_bytes_ / 16, 256 << 10, 16 << 20)),
       promise_(std::move(promise)),
-      lease_(core.runner.Acquire(sources, {.record_shapes = options_.record_shapes})) {}
+      lease_(core.runner.Acquire(sources, {.record_shapes = options_.record_shapes, .device_calls = !options_.light})) {
+}
 
 Capture::~Capture() {
   if (window_ != nullptr) core_.EndCapture(sources_);
@@ -73,6 +80,11 @@ absl::Status Capture::Open() {
 }
 
 std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::optional<uint64_t> stop_ticks) {
+  if (const SourceSet devices = lease_->AttachedDevices(); devices != 0) {
+    stop_ticks = stop_ticks.value_or(core_.recorder.clock().Ticks());
+    window_->Narrow(devices);
+    lease_->Flush(kLongestFlush);
+  }
   auto recording = std::make_unique<Recording>(std::move(window_), options_.step_scope, stop_ticks);
   core_.EndCapture(sources_);
   trace::CaptureReport report{.identity = core_.Identity(),
@@ -89,22 +101,32 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
                                            " to ", local::FormatSize(budget_bytes_),
                                            " to fit the process's memory limit."));
   }
+  const ExportLimits limits{export_bytes_, MakePace(core_.cgroup.Cores())};
+  std::vector<Activity> activities;
   for (size_t index = 0; index < kSourceCount; ++index) {
-    const auto source = static_cast<SourceId>(index);
-    if ((sources_ & Bit(source)) == 0) continue;
+    const auto id = static_cast<SourceId>(index);
+    if ((sources_ & Bit(id)) == 0) continue;
+    Source* const source = core_.sources[index].get();
     const std::string_view name = kSourceNames[index].name;
-    ExplainSource({.name = name,
-                   .asked_for = std::ranges::find(options_.sources, name) != options_.sources.end(),
-                   .found = core_.sources[index] != nullptr ? core_.sources[index]->Probe().detail : "",
-                   .outcome = lease_->Outcome(source),
-                   .counts = recording->counts(source)},
-                  report);
+    SourceFacts facts{.name = name,
+                      .asked_for = std::ranges::find(options_.sources, name) != options_.sources.end(),
+                      .found = source != nullptr ? source->Probe().detail : "",
+                      .outcome = lease_->Outcome(id),
+                      .counts = recording->counts(id)};
+    // Now and not at export, since the names that its buffers point to may die when the source detaches.
+    const bool has_buffers = (lease_->AttachedDevices() & Bit(id)) != 0;
+    if (const std::unique_ptr<DeviceDecoder> decoder = has_buffers ? source->AsDevice()->Decoder() : nullptr) {
+      const Activity& activity = activities.emplace_back(DecodeActivity(*recording, id, *decoder, limits.pace));
+      facts.counts = activity.counts;
+      facts.outcome.notes.insert(facts.outcome.notes.end(), activity.notes.begin(), activity.notes.end());
+    }
+    ExplainSource(facts, report);
   }
   ExplainCapture(options_, report);
   lease_.reset();
   promise_.ReduceTo(export_bytes_);
-  return std::make_shared<Trace>(std::move(promise_), std::move(recording), std::move(report),
-                                 ExportLimits{export_bytes_, MakePace(core_.cgroup.Cores())});
+  return std::make_shared<Trace>(std::move(promise_), std::move(recording), std::move(activities), std::move(report),
+                                 limits);
 }
 
 }  // namespace fleetprof::agent

@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/device/activity.h"
 #include "agent/export/plane_writer.h"
 #include "agent/recorder/recording.h"
 #include "agent/session/control.h"
@@ -23,10 +24,11 @@ namespace fleetprof::agent {
 // A finished recording, which holds its memory until the last reference goes. Thread-safe.
 class Trace : public std::enable_shared_from_this<Trace> {
  public:
-  Trace(MemoryLedger::Promise promise, std::unique_ptr<Recording> recording, trace::CaptureReport report,
-        ExportLimits limits)
+  Trace(MemoryLedger::Promise promise, std::unique_ptr<Recording> recording, std::vector<Activity> activities,
+        trace::CaptureReport report, ExportLimits limits)
       : promise_(std::move(promise)),
         recording_(std::move(recording)),
+        activities_(std::move(activities)),
         report_(std::move(report)),
         limits_(std::move(limits)) {}
 
@@ -38,6 +40,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
  private:
   MemoryLedger::Promise promise_;
   std::unique_ptr<Recording> recording_;
+  std::vector<Activity> activities_;
   trace::CaptureReport report_;
   ExportLimits limits_;
 

@@ -36,6 +36,7 @@ struct SessionOptions {
   uint32_t steps = 0;
   std::string step_scope;
   bool record_shapes = false;
+  bool light = false;
   bool force = false;
 
   // The program's own session has no time limit, and its trace never expires.

@@ -126,7 +126,7 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   threads_.push_back(std::move(thread));
   if (current_ != nullptr) Forget(absl::StrCat("was discarded when ", options.owner, " forced a start"));
   current_ = session;
-  core_.host.SetSessionActive(true);
+  core_.SetSessionRunning(true);
   starting.unlock();
   return AwaitStart(session, lock);
 }
@@ -140,7 +140,7 @@ absl::StatusOr<SessionInfo> Controller::AwaitStart(const std::shared_ptr<Session
 void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture) {
   if (absl::Status status = Begin(*session, capture); !status.ok()) {
     const Lock lock(mutex_);
-    core_.host.SetSessionActive(false);
+    core_.SetSessionRunning(false);
     session->info.state = SessionState::kStopped;
     session->failure = status;
     Forget(absl::StrCat("could not start: ", status.message()));
@@ -187,7 +187,7 @@ void Controller::RecordUntilStop(Session& session, Capture& capture) {
   lock.unlock();
   std::shared_ptr<const Trace> trace = capture.Close(reason, steps_done);
   lock.lock();
-  core_.host.SetSessionActive(false);
+  core_.SetSessionRunning(false);
   session.report = trace->report();
   session.trace = std::move(trace);
   session.info.state = SessionState::kStopped;

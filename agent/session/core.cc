@@ -32,7 +32,7 @@ Core::Core(Host& host, Recorder& recorder, const Sources& sources, Cgroup cgroup
       settings(local::ReadSettings(VariablesOf(host))),
       cgroup(std::move(cgroup)),
       ledger(this->cgroup, host.RuntimeFolder(), host.Key()),
-      runner(host, sources) {}
+      runner(host, sources, [this](bool held) { SetActive(holds_tracer_, held); }) {}
 
 Core::~Core() {
   if (!keeping_ahead_.valid()) return;
@@ -60,6 +60,12 @@ SourceSet Core::DefaultSources() const {
     if (kSourceNames[source].is_default) set |= Bit(static_cast<SourceId>(source));
   }
   return set;
+}
+
+void Core::SetActive(bool& cause, bool value) {
+  const std::lock_guard lock(active_mutex_);
+  cause = value;
+  host.SetSessionActive(session_running_ || holds_tracer_);
 }
 
 void Core::BeginCapture(SourceSet wanted) { CountCapture(wanted, 1); }

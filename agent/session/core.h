@@ -31,6 +31,16 @@ class Core {
   void BeginCapture(SourceSet wanted);
   void EndCapture(SourceSet wanted);
 
+  // fleetprof_session_active() is true while a session runs, and while any capture holds a device's tracer.
+  void SetSessionRunning(bool running) { SetActive(session_running_, running); }
+
+ private:
+  // Before `runner`, whose threads use them until it is gone.
+  std::mutex active_mutex_;
+  bool session_running_ = false;
+  bool holds_tracer_ = false;
+
+ public:
   Host& host;
   Recorder& recorder;
   const Sources& sources;
@@ -40,6 +50,7 @@ class Core {
   SourceRunner runner;
 
  private:
+  void SetActive(bool& cause, bool value);
   void CountCapture(SourceSet wanted, int change);
 
   std::mutex mutex_;

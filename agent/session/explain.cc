@@ -52,6 +52,10 @@ void ExplainSource(const SourceFacts& source, trace::CaptureReport& report) {
              late_ms > 0 && !outcome.was_missing) {
     warn("attached ", late_ms, " ms after the capture began, and may have missed events until then");
   }
+  if (outcome.flush_is_late) {
+    result.counts.dropped.reset();
+    warn("its tracer did not hand over its buffers in time, so work may be missing");
+  }
   for (const std::string& note : outcome.notes) warn(Clause(note));
 }
 

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "agent/device/device_source.h"
+
 namespace fleetprof::agent {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(25);
 constexpr std::chrono::milliseconds kQuietAfterFork(200);
 constexpr std::chrono::seconds kLongestExitWait(1);
+constexpr std::chrono::seconds kLongestExitFlush(5);
 
 SourceSet BitOf(size_t source) { return Bit(static_cast<SourceId>(source)); }
 
@@ -37,7 +40,24 @@ SourceOutcome SourceRunner::Lease::Outcome(SourceId source) const {
   return outcome;
 }
 
-SourceRunner::SourceRunner(Host& host, const Sources& sources) : host_(host), sources_(sources), pid_(getpid()) {}
+SourceSet SourceRunner::Lease::AttachedDevices() const {
+  const std::lock_guard lock(runner_.mutex_);
+  SourceSet devices = 0;
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if ((sources_ & BitOf(source)) != 0 && runner_.IsTracingDevice(source)) devices |= BitOf(source);
+  }
+  return devices;
+}
+
+void SourceRunner::Lease::Flush(std::chrono::nanoseconds limit) {
+  std::unique_lock lock(runner_.mutex_);
+  const SourceSet late = runner_.AwaitFlush(sources_, limit, lock);
+  for (size_t source = 0; source < kSourceCount; ++source)
+    outcomes_[source].flush_is_late = (late & BitOf(source)) != 0;
+}
+
+SourceRunner::SourceRunner(Host& host, const Sources& sources, std::function<void(bool)> on_tracer)
+    : host_(host), sources_(sources), on_tracer_(std::move(on_tracer)), pid_(getpid()) {}
 
 SourceRunner::~SourceRunner() {
   for (const Worker& worker : workers_) {
@@ -88,8 +108,13 @@ void SourceRunner::Work(size_t source) {
   const auto needs_try = [&](const Lease* lease) {
     return wants(lease) && !HasFailed(lease->outcomes_[source].status);
   };
+  const auto flush_is_wanted = [&] { return workers_[source].flushes_wanted > workers_[source].flushes_done; };
   while (!exiting_) {
     const uint64_t last_lease = last_lease_;
+    if (flush_is_wanted()) {
+      Flush(source, lock);
+      continue;
+    }
     if (std::ranges::any_of(leases_, needs_try)) {
       Attach(source, lock);
     } else if (std::ranges::none_of(leases_, wants)) {
@@ -97,8 +122,9 @@ void SourceRunner::Work(size_t source) {
       Detach(source, lock);
       continue;
     }
-    changed_.wait_for(lock, kPollInterval,
-                      [&] { return last_lease_ != last_lease || std::ranges::none_of(leases_, wants); });
+    changed_.wait_for(lock, kPollInterval, [&] {
+      return last_lease_ != last_lease || flush_is_wanted() || std::ranges::none_of(leases_, wants);
+    });
   }
   workers_[source].running = false;
 }
@@ -118,17 +144,63 @@ void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   if (status.ok() && !std::exchange(worker.guards_exit, true)) host_.AtExit(OnExit, this);
   lock.lock();
   worker.calling = false;
+  worker.has_traced |= status.ok();
+  TellOfTracers();
   Tell(source, last_lease, status);
 }
 
 void SourceRunner::Detach(size_t source, std::unique_lock<std::mutex>& lock) {
   workers_[source].calling = true;
+  workers_[source].has_traced = false;
   lock.unlock();
   sources_[source]->Detach();
   lock.lock();
+  TellOfTracers();
   workers_[source].calling = false;
   attached_.fetch_and(static_cast<SourceSet>(~BitOf(source)));
   changed_.notify_all();
+}
+
+bool SourceRunner::IsTracingDevice(size_t source) const {
+  return workers_[source].has_traced && sources_[source]->AsDevice() != nullptr;
+}
+
+void SourceRunner::TellOfTracers() {
+  bool held = false;
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    held |= IsTracingDevice(source) && sources_[source]->AsDevice()->HoldsTracer();
+  }
+  on_tracer_(held);
+}
+
+void SourceRunner::Flush(size_t source, std::unique_lock<std::mutex>& lock) {
+  Worker& worker = workers_[source];
+  const uint64_t wanted = worker.flushes_wanted;
+  worker.calling = true;
+  lock.unlock();
+  sources_[source]->AsDevice()->Flush();
+  lock.lock();
+  worker.calling = false;
+  worker.flushes_done = wanted;
+  changed_.notify_all();
+}
+
+SourceSet SourceRunner::AwaitFlush(SourceSet sources, std::chrono::nanoseconds limit,
+                                   std::unique_lock<std::mutex>& lock) {
+  std::array<uint64_t, kSourceCount> tickets{};
+  // Once the process is exiting, its exit handler has flushed all that can be.
+  for (size_t source = 0; source < kSourceCount && !exiting_; ++source) {
+    if ((sources & BitOf(source)) != 0 && IsTracingDevice(source)) tickets[source] = ++workers_[source].flushes_wanted;
+  }
+  changed_.notify_all();
+  SourceSet late = 0;
+  changed_.wait_for(lock, limit, [&] {
+    late = 0;
+    for (size_t source = 0; source < kSourceCount; ++source)
+      late |= workers_[source].flushes_done < tickets[source] ? BitOf(source) : 0;
+    return late == 0;
+  });
+  return late;
 }
 
 void SourceRunner::Tell(size_t source, uint64_t last_lease, const absl::Status& status) {
@@ -149,6 +221,8 @@ void SourceRunner::OnExit(void* runner) {
   auto& self = *static_cast<SourceRunner*>(runner);
   if (self.pid_ != getpid()) return;  // A forked child has a runner of its own.
   std::unique_lock lock(self.mutex_);
+  // FLEETPROF_OUTPUT is written after the vendors' own exit handlers, when their tracers can no longer be asked.
+  if (self.flushes_at_exit_) self.AwaitFlush(static_cast<SourceSet>(~0U), kLongestExitFlush, lock);
   if (std::exchange(self.exiting_, true)) return;
   self.changed_.wait_for(lock, kLongestExitWait, [&] { return std::ranges::none_of(self.workers_, &Worker::calling); });
 }

@@ -16,6 +16,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -33,6 +34,7 @@ struct SourceOutcome {
   absl::Status status;           // What it returned last.
   int64_t attached_unix_ns = 0;  // When it first succeeded, or 0.
   bool was_missing = false;      // It was unavailable before that.
+  bool flush_is_late = false;
   std::vector<std::string> notes;
 };
 
@@ -47,6 +49,12 @@ class SourceRunner {
     void WaitForFirstTry(std::chrono::nanoseconds limit);
     SourceOutcome Outcome(SourceId source) const;
 
+    // The device sources that have traced during this lease.
+    SourceSet AttachedDevices() const;
+
+    // Has each of those return its buffers.
+    void Flush(std::chrono::nanoseconds limit);
+
    private:
     friend class SourceRunner;
     Lease(SourceRunner& runner, SourceSet sources, SourceOptions options, uint64_t number)
@@ -59,7 +67,8 @@ class SourceRunner {
     std::array<SourceOutcome, kSourceCount> outcomes_;
   };
 
-  SourceRunner(Host& host, const Sources& sources);
+  // `on_tracer` is told, on the sources' threads, whether any of them holds a device's tracer.
+  SourceRunner(Host& host, const Sources& sources, std::function<void(bool)> on_tracer);
   // Every Lease must be gone. Waits for the sources to detach.
   ~SourceRunner();
 
@@ -67,6 +76,9 @@ class SourceRunner {
 
   // Those whose hooks may be installed. Takes no lock, so a forked child may ask its parent's runner.
   SourceSet attached() const { return attached_.load(); }
+
+  // Has device sources flushed as the process begins to exit.
+  void FlushAtExit() { flushes_at_exit_ = true; }
 
   // In a forked child, takes over the hooks that it inherited. Calls no source for a moment, since most children exec,
   // and Python must first set its own state right.
@@ -76,14 +88,24 @@ class SourceRunner {
   struct Worker {
     std::future<void> thread;
     bool running = false;
-    bool calling = false;      // It is inside Attach or Detach.
+    bool calling = false;      // It is inside a call to its source.
     bool guards_exit = false;  // Its exit handler is registered.
+    bool has_traced = false;   // Attach has succeeded since the last Detach.
+    uint64_t flushes_wanted = 0;
+    uint64_t flushes_done = 0;
   };
 
   // These need mutex_.
   void EnsureWorker(size_t source);
   void Attach(size_t source, std::unique_lock<std::mutex>& lock);
   void Detach(size_t source, std::unique_lock<std::mutex>& lock);
+  void Flush(size_t source, std::unique_lock<std::mutex>& lock);
+  void TellOfTracers();
+  bool IsTracingDevice(size_t source) const;
+
+  // Returns those of the sources that did not finish in time.
+  SourceSet AwaitFlush(SourceSet sources, std::chrono::nanoseconds limit, std::unique_lock<std::mutex>& lock);
+
   void Tell(size_t source, uint64_t last_lease, const absl::Status& status);
 
   void Work(size_t source);
@@ -91,8 +113,10 @@ class SourceRunner {
 
   Host& host_;
   const Sources& sources_;
+  const std::function<void(bool)> on_tracer_;
   const pid_t pid_;
   std::atomic<SourceSet> attached_ = 0;
+  std::atomic<bool> flushes_at_exit_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -28,6 +28,7 @@ absl::StatusOr<std::unique_ptr<WholeRun>> WholeRun::Start(Core& core, std::strin
                                                           std::chrono::nanoseconds source_wait) {
   absl::StatusOr<std::unique_ptr<Capture>> capture = Capture::Prepare(core, {.id = run, .owner = "FLEETPROF_OUTPUT"});
   if (!capture.ok()) return capture.status();
+  core.runner.FlushAtExit();
   (*capture)->WaitForSources(source_wait);
   if (absl::Status status = (*capture)->Open(); !status.ok()) return status;
   std::unique_ptr<WholeRun> whole(new WholeRun(core, std::move(logdir), std::move(run), *std::move(capture)));

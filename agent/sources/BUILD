@@ -19,6 +19,7 @@ cc_library(
     deps = [
         ":source",
         "//agent/sources/cpython",
+        "//agent/sources/cupti",
         "//agent/sources/python",
         "//agent/sources/torch",
         "//local:source_names",

@@ -1,6 +1,7 @@
 #include "agent/sources/all.h"
 
 #include "agent/sources/cpython/call_monitor.h"
+#include "agent/sources/cupti/cupti_source.h"
 #include "agent/sources/python/python_source.h"
 #include "agent/sources/torch/torch_source.h"
 
@@ -11,6 +12,7 @@ Sources MakeSources(const SourceContext& context) {
   Sources sources;
   sources[static_cast<size_t>(SourceId::kTorch)] = torch::MakeSource(context, python_calls);
   sources[static_cast<size_t>(SourceId::kPython)] = python::MakeSource(context, python_calls);
+  sources[static_cast<size_t>(SourceId::kCupti)] = cupti::MakeSource(context);
   return sources;
 }
 

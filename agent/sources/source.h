@@ -6,6 +6,7 @@
 #ifndef FLEETPROF_AGENT_SOURCES_SOURCE_H_
 #define FLEETPROF_AGENT_SOURCES_SOURCE_H_
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 #include "agent/recorder/recorder.h"
 
 namespace fleetprof::agent {
+
+class DeviceSource;
 
 // Holds back the application's fork, so that no child inherits a lock that one of our threads had taken:
 //
@@ -27,15 +30,19 @@ class ForkGate {
   virtual void unlock() = 0;
 };
 
-// Both outlive every source, in forked children too.
+// All outlive every source, in forked children too.
 struct SourceContext {
   Recorder& recorder;
   ForkGate& fork_gate;
+
+  // A variable as it was when the process started or forked, or null. getenv is not safe on the agent's threads.
+  std::function<const char*(const char*)> variable = [](const char*) { return nullptr; };
 };
 
 // What the open windows want between them.
 struct SourceOptions {
   bool record_shapes = false;
+  bool device_calls = true;  // The host's calls to a device's runtime, and not only the work on the device.
 
   bool operator==(const SourceOptions&) const = default;
 };
@@ -71,6 +78,9 @@ class Source {
   // Called inside fork, in the child. The hooks are inherited, and the thread that ran Attach is gone, perhaps with a
   // lock of the source's in hand. If the source was attached, Attach or Detach follows after a while.
   virtual void AfterFork() {}
+
+  // Not null if its events come in raw buffers: see agent/device/device_source.h.
+  virtual DeviceSource* AsDevice() { return nullptr; }
 };
 
 }  // namespace fleetprof::agent

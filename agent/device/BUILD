@@ -1,0 +1,37 @@
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//benchmarks:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# All that a vendor's back end needs.
+cc_library(
+    name = "device_source",
+    srcs = ["clock_track.cc"],
+    hdrs = [
+        "clock_track.h",
+        "device_source.h",
+        "record.h",
+    ],
+    deps = ["//agent/sources:source"],
+)
+
+cc_library(
+    name = "activity",
+    srcs = [
+        "activity.cc",
+        "callers.cc",
+        "callers.h",
+        "nearly_sorted.h",
+        "work_text.cc",
+    ],
+    hdrs = [
+        "activity.h",
+        "mapped_vector.h",
+        "work_text.h",
+    ],
+    deps = [
+        ":device_source",
+        "//agent/recorder:recording",
+    ],
+)
