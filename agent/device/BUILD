@@ -22,16 +22,26 @@ cc_library(
         "activity.cc",
         "callers.cc",
         "callers.h",
-        "nearly_sorted.h",
         "work_text.cc",
     ],
     hdrs = [
         "activity.h",
         "mapped_vector.h",
+        "nearly_sorted.h",
         "work_text.h",
     ],
     deps = [
         ":device_source",
         "//agent/recorder:recording",
+    ],
+)
+
+cc_test(
+    name = "activity_test",
+    size = "small",
+    srcs = ["activity_test.cc"],
+    deps = [
+        ":activity",
+        "@deps//:gtest_main",
     ],
 )

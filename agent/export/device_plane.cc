@@ -138,7 +138,7 @@ class DevicePlane : public Plane {
   }
 
   static Encoded EncodeCaller(const Activity::Caller& caller, LineSink& sink) {
-    std::array<char, 64> stats;
+    std::array<char, 512> stats;
     char* at = stats.data();
     if (!caller.op.empty())
       at = wire::NumberStat(at, kFrameworkOp, wire::kStatRef, sink.Name(NameUse::kFrameworkOp, caller.op));

@@ -196,7 +196,9 @@ TEST_F(SourcesTest, AttachesForTheSessionAlone) {
   const trace::CaptureReport report = Finish();
   EXPECT_EQ(report.sources[1].detail, "version 1");
   EXPECT_TRUE(Warns(report, "torch: a note."));
-  EXPECT_TRUE(Eventually([&] { return source_->detached == 1; }));
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  EXPECT_EQ(source_->detached, 1);
+  EXPECT_FALSE(source_->shapes);
 }
 
 TEST_F(SourcesTest, AMissingSourceWarnsOnlyIfItWasNamed) {

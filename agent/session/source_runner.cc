@@ -23,6 +23,9 @@ bool HasFailed(const absl::Status& status) { return !status.ok() && !absl::IsUna
 SourceRunner::Lease::~Lease() {
   const std::lock_guard lock(runner_.mutex_);
   std::erase(runner_.leases_, this);
+  SourceSet unwanted = sources_;
+  for (const Lease* other : runner_.leases_) unwanted &= static_cast<SourceSet>(~other->sources_);
+  runner_.to_detach_ |= unwanted;
   runner_.changed_.notify_all();
 }
 
@@ -115,6 +118,11 @@ void SourceRunner::Work(size_t source) {
       Flush(source, lock);
       continue;
     }
+    if ((to_detach_ & BitOf(source)) != 0) {
+      to_detach_ &= static_cast<SourceSet>(~BitOf(source));
+      if ((attached_.load() & BitOf(source)) != 0) Detach(source, lock);
+      continue;
+    }
     if (std::ranges::any_of(leases_, needs_try)) {
       Attach(source, lock);
     } else if (std::ranges::none_of(leases_, wants)) {
@@ -131,9 +139,11 @@ void SourceRunner::Work(size_t source) {
 
 void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   Worker& worker = workers_[source];
-  SourceOptions options;
+  SourceOptions options{.device_calls = false};
   for (const Lease* lease : leases_) {
-    if ((lease->sources_ & BitOf(source)) != 0) options.record_shapes |= lease->options_.record_shapes;
+    if ((lease->sources_ & BitOf(source)) == 0) continue;
+    options.record_shapes |= lease->options_.record_shapes;
+    options.device_calls |= lease->options_.device_calls;
   }
   const uint64_t last_lease = last_lease_;
   attached_.fetch_or(BitOf(source));

@@ -121,6 +121,7 @@ class SourceRunner {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Lease*> leases_;
+  SourceSet to_detach_ = 0;  // Even if a new lease has come since, which must not inherit the last one's notes.
   uint64_t last_lease_ = 0;
   std::array<Worker, kSourceCount> workers_;
   std::chrono::steady_clock::time_point quiet_until_;

@@ -19,6 +19,7 @@
 #include <set>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/cuda/records.h"

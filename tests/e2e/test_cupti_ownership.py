@@ -227,7 +227,8 @@ def test_a_whole_run_shares_cupti_with_a_session_and_flushes_at_exit(machine):
         gpu.launch("before", delay=-2000)
         capture("session")
         if os.fork() == 0:
-            fleetprof.instant("child")
+            with fleetprof.profile("child"):
+                fleetprof.instant("child")
             sys.exit(0)
         assert os.wait()[1] == 0
         gpu.launch("last")

@@ -21,7 +21,7 @@ def real_cupti(release):
 def stand_ins(release):
     """The variables with which a host can import tests.cuda.gpu."""
     folder = Path(_built.name) / str(release)
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     headers = real_cupti(release).parents[1] / "include"
     cupti = f"libcupti.so.{release}"
     for source, soname in (("driver.cc", "libcuda.so.1"), ("cupti.cc", cupti)):

@@ -161,7 +161,7 @@ static inline void fleetprof_flow_in(const char* name, uint64_t id) {
 FLEETPROF_API void fleetprof_set_label(const char* key, const char* value);
 
 /* Whether a session is running, whoever started it. It reads one word, loads nothing and cannot fail. Recording to
- * FLEETPROF_OUTPUT is not a session. */
+ * FLEETPROF_OUTPUT counts only while it holds a device's tracer. */
 FLEETPROF_API int fleetprof_session_active(void);
 
 FLEETPROF_API const char* fleetprof_version(void);

@@ -48,16 +48,9 @@ class CuptiSource final : public DeviceSource {
   }
 
   absl::Status Attach(const SourceOptions& options) override {
-    if (absl::Status status = Connect(); !status.ok()) return status;
-    Subscription& subscription = bound_->subscription;
-    if (!subscription.is_subscribed()) {
-      if (absl::Status status = Begin(); !status.ok()) return status;
-    }
-    SampleClocks();
-    if (subscription.has_died()) return GiveUp(Subscription::Ending::kYield, "CUPTI met a fatal error, and stopped");
-    if (rivals_.TorchProfilerIsRunning()) return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over");
-    const absl::Status status = subscription.TraceCalls(options.device_calls);
-    return status.ok() ? status : GiveUp(Subscription::Ending::kDisable, status.message());
+    absl::Status status = gave_up_.ok() ? KeepTracing(options) : gave_up_;
+    gave_up_ = absl::OkStatus();
+    return status;
   }
 
   void Flush() override {
@@ -89,6 +82,7 @@ class CuptiSource final : public DeviceSource {
           : finalizes_ ? Subscription::Ending::kFinalize
                        : Subscription::Ending::kDisable);
     }
+    gave_up_ = absl::OkStatus();
     const std::lock_guard lock(mutex_);
     notes_.clear();
     clocks_ = {};
@@ -120,6 +114,19 @@ class CuptiSource final : public DeviceSource {
   }
 
  private:
+  absl::Status KeepTracing(const SourceOptions& options) {
+    if (absl::Status status = Connect(); !status.ok()) return status;
+    Subscription& subscription = bound_->subscription;
+    if (!subscription.is_subscribed()) {
+      if (absl::Status status = Begin(); !status.ok()) return status;
+    }
+    SampleClocks();
+    if (subscription.has_died()) return GiveUp(Subscription::Ending::kYield, "CUPTI met a fatal error, and stopped");
+    if (rivals_.TorchProfilerIsRunning()) return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over");
+    const absl::Status status = subscription.TraceCalls(options.device_calls);
+    return status.ok() ? status : GiveUp(Subscription::Ending::kDisable, status.message());
+  }
+
   absl::Status Connect() {
     if (is_forked_) return absl::UnavailableError(kForked);
     if (bound_ != nullptr) return absl::OkStatus();
@@ -198,7 +205,7 @@ class CuptiSource final : public DeviceSource {
     AddNote(absl::StrCat("GPU activity is incomplete: ", cause, "."));
     const std::lock_guard lock(mutex_);
     losses_are_known_ = false;
-    return absl::AbortedError(cause);
+    return gave_up_ = absl::AbortedError(cause);
   }
 
   void AddNote(std::string note) {
@@ -228,6 +235,7 @@ class CuptiSource final : public DeviceSource {
   Rivals rivals_{context_};
   absl::StatusOr<Driver> driver_;
   Bound* bound_ = nullptr;
+  absl::Status gave_up_;  // Until Attach has reported it. Only a later capture may take CUPTI again.
   bool finalizes_ = false;
   bool has_yielded_ = false;
   uint64_t lost_buffers_ = 0;  // Lent in earlier captures, and never returned.
