@@ -69,13 +69,10 @@ Capture::~Capture() {
 }
 
 absl::Status Capture::Open() {
-  core_.BeginCapture(sources_);
   absl::StatusOr<std::unique_ptr<Window>> window = core_.recorder.Open(sources_, budget_bytes_ - export_bytes_);
-  if (!window.ok()) {
-    core_.EndCapture(sources_);
-    return window.status();
-  }
+  if (!window.ok()) return window.status();
   window_ = *std::move(window);
+  core_.BeginCapture(sources_);
   return absl::OkStatus();
 }
 

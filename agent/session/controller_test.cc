@@ -214,10 +214,13 @@ TEST_F(SourcesTest, AMissingSourceWarnsOnlyIfItWasNamed) {
 TEST_F(SourcesTest, PicksUpALibraryThatLoadsLate) {
   source_->code = absl::StatusCode::kUnavailable;
   ASSERT_TRUE(agent_.control.Start({}).ok());
+  ASSERT_TRUE(Eventually([&] { return source_->tries > 3; }));
   source_->code = absl::StatusCode::kOk;
   const int tries = source_->tries;
   ASSERT_TRUE(Eventually([&] { return source_->tries > tries + 1; }));
-  EXPECT_EQ(Finish().sources[1].state, trace::SourceState::kRecorded);
+  const trace::SourceReport report = Finish().sources[1];
+  EXPECT_EQ(report.state, trace::SourceState::kRecorded);
+  EXPECT_TRUE(report.detail.starts_with("version 1. It was found ")) << report.detail;
 }
 
 TEST_F(SourcesTest, AFailedSourceHasUnknownLossesAndIsTriedAgainNextTime) {

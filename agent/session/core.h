@@ -27,7 +27,7 @@ class Core {
   // The sources of a capture that names none.
   SourceSet DefaultSources() const;
 
-  // A capture calls the first before it opens its window, and the second after it has closed it.
+  // A capture calls the first once its window is open, and the second once it is closed.
   void BeginCapture(SourceSet wanted);
   void EndCapture(SourceSet wanted);
 

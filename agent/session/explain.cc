@@ -49,7 +49,11 @@ void ExplainSource(const SourceFacts& source, trace::CaptureReport& report) {
     result.detail = Clause(outcome.status.message());
     if (source.asked_for) warn("could not run: ", result.detail);
   } else if (const int64_t late_ms = (outcome.attached_unix_ns - report.start_unix_ns) / 1'000'000;
-             late_ms > 0 && !outcome.was_missing) {
+             late_ms > 0 && outcome.was_missing) {
+    // No warning, since this is how every whole run begins.
+    absl::StrAppend(&result.detail, ". It was found ", late_ms,
+                    " ms into the capture, and may have missed its first 25 ms");
+  } else if (late_ms > 0) {
     warn("attached ", late_ms, " ms after the capture began, and may have missed events until then");
   }
   if (outcome.flush_is_late) {

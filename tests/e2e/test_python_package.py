@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.interpreter import inside, interpreter, python_id, pythons
+from tests.harness.interpreter import inside, interpreter, python_id, pythons
 from tests.harness.paths import AGENT, DIST, FLEETPROF, PYTHON
 from tests.harness.traces import only_trace
 

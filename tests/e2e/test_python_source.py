@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.interpreter import inside, interpreter, python_id, pythons
+from tests.harness.interpreter import inside, interpreter, python_id, pythons
 from tests.harness.machine import wait_until
 from tests.harness.paths import AGENT, CC, FLEETPROF
 from tests.harness.traces import only_trace

@@ -1,6 +1,6 @@
 """The `torch` source in Python programs that know nothing of fleetprof."""
 
-from tests.e2e.interpreter import TORCH_PYTHON, inside
+from tests.harness.interpreter import TORCH_PYTHON, inside
 from tests.harness.paths import FLEETPROF
 from tests.harness.traces import Trace, only_trace, trace_files
 

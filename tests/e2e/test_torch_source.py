@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.interpreter import TORCH_PYTHON, inside, interpreter
+from tests.harness.interpreter import TORCH_PYTHON, inside, interpreter
 
 
 @pytest.fixture(scope="module")

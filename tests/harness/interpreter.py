@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -37,16 +36,13 @@ _LOOP = """
 
 
 def pythons():
-    """The tests' own Python, the system's if it is new enough, and those in FLEETPROF_PYTHONS, parted by colons."""
-    system = Path("/usr/bin/python3")
-    check = [system, "-c", "import sys; sys.exit(sys.version_info < (3, 9))"]
-    usable = system.exists() and subprocess.run(check).returncode == 0
+    """The tests' own Python, and those in FLEETPROF_PYTHONS, parted by colons."""
     others = filter(None, os.environ.get("FLEETPROF_PYTHONS", "").split(":"))
-    return [PYTHON, *([system] if usable else []), *map(Path, others)]
+    return [PYTHON, *map(Path, others)]
 
 
 def python_id(python):
-    return "own" if python == PYTHON else str(python)
+    return "own" if python == PYTHON else python.resolve().name
 
 
 class Interpreter:
