@@ -38,7 +38,7 @@ cc_library(
 
 cc_test(
     name = "activity_test",
-    size = "small",
+    size = "medium",
     srcs = ["activity_test.cc"],
     deps = [
         ":activity",

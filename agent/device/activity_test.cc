@@ -34,7 +34,8 @@ struct PlainDecoder : DeviceDecoder {
   std::string Name(WorkKind /*kind*/, uint64_t key) override { return std::to_string(key); }
 
   bool Decode(std::span<char> buffer, absl::FunctionRef<void(const DeviceRecord&)> take) override {
-    for (; !buffer.empty(); buffer = buffer.subspan(sizeof(DeviceRecord))) take(chunk::Load<DeviceRecord>(buffer.data()));
+    for (; !buffer.empty(); buffer = buffer.subspan(sizeof(DeviceRecord)))
+      take(chunk::Load<DeviceRecord>(buffer.data()));
     return true;
   }
 };
@@ -107,11 +108,14 @@ TEST_F(ActivityTest, LinksWorkToTheRangesAroundItsLaunchAndTrimsTheLaunchToFit) 
   const Range scope = BeginAt(10'000, "layer", Role::kPlain);
   EndAt(30'000, BeginAt(20'000, "aten::mm", Role::kOperator));
   EndAt(50'000, scope);
-  Deliver({Kernel(2, 70'000, 80'000, 2), Kernel(3, 90'000, 91'000, 3), Call(29'700, 45'000, 2), Call(60'000, 61'000, 3)});
+  Deliver(
+      {Kernel(2, 70'000, 80'000, 2), Kernel(3, 90'000, 91'000, 3), Call(29'700, 45'000, 2), Call(60'000, 61'000, 3)});
   Deliver({Call(19'800, 25'000, 1), Kernel(1, 60'000, 70'000, 1)});
   const Activity activity = Decode(std::move(window));
-  EXPECT_EQ(Spell(activity, WorkKind::kKernel), (Texts{"1 60000-70000 aten::mm/layer", "2 70000-80000 /layer", "3 90000-91000 /"}));
-  EXPECT_EQ(Spell(activity, WorkKind::kCall), (Texts{"0 20000-25000 aten::mm/layer", "0 30000-45000 /layer", "0 60000-61000 /"}));
+  EXPECT_EQ(Spell(activity, WorkKind::kKernel),
+            (Texts{"1 60000-70000 aten::mm/layer", "2 70000-80000 /layer", "3 90000-91000 /"}));
+  EXPECT_EQ(Spell(activity, WorkKind::kCall),
+            (Texts{"0 20000-25000 aten::mm/layer", "0 30000-45000 /layer", "0 60000-61000 /"}));
 }
 
 TEST_F(ActivityTest, WorkAfterTheStopCountsOnlyIfItsLaunchCameBefore) {
@@ -120,8 +124,9 @@ TEST_F(ActivityTest, WorkAfterTheStopCountsOnlyIfItsLaunchCameBefore) {
   untimed.start = untimed.end = 0;
   DeviceRecord untimed_and_late = untimed;
   untimed_and_late.correlation = 2;
-  Deliver({Call(100, 200, 1), Call(1'500'000, 1'500'100, 2), Kernel(1, 2'000'000, 2'000'010, 1), Kernel(2, 2'000'010, 2'000'020, 2),
-           Kernel(3, 2'000'020, 2'000'030), Kernel(4, -50, 50), Kernel(5, -90, -60), untimed, untimed_and_late});
+  Deliver({Call(100, 200, 1), Call(1'500'000, 1'500'100, 2), Kernel(1, 2'000'000, 2'000'010, 1),
+           Kernel(2, 2'000'010, 2'000'020, 2), Kernel(3, 2'000'020, 2'000'030), Kernel(4, -50, 50), Kernel(5, -90, -60),
+           untimed, untimed_and_late});
   const Activity activity = Decode(std::move(window));
   EXPECT_EQ(Spell(activity, WorkKind::kKernel), (Texts{"4 0-50 /", "1 2000000-2000010 /"}));
   EXPECT_EQ(activity.counts, (trace::EventCounts{.delivered = 3, .rejected = 1}));
@@ -169,7 +174,9 @@ TEST_F(ActivityTest, ThreadsThatOverfillTheBudgetAreCountedExactly) {
 TEST(ClockTrack, FollowsAChangeOfRateInBoundedMemory) {
   constexpr int64_t kSecond = 1'000'000'000;
   constexpr int64_t kEnd = 10'000 * kSecond;
-  const auto vendor = [](int64_t ns) { return static_cast<uint64_t>(kVendorOffset + ns + std::max<int64_t>(ns - kEnd + 9 * kSecond, 0) / 1000); };
+  const auto vendor = [](int64_t ns) {
+    return static_cast<uint64_t>(kVendorOffset + ns + std::max<int64_t>(ns - kEnd + 9 * kSecond, 0) / 1000);
+  };
   ClockTrack track;
   for (int64_t ns = 0; ns <= kEnd; ns += kSecond / 4) track.Add({vendor(ns), static_cast<uint64_t>(ns)}, ns);
   EXPECT_LE(track.readings().size(), 4096);
@@ -193,7 +200,12 @@ TEST(SortNearlySorted, SortsAnyOrder) {
 }
 
 TEST(Occupancy, IsBoundByThreadsRegistersOrSharedMemory) {
-  const DeviceInfo a100{.warp_threads = 32, .max_threads = 2048, .max_blocks = 32, .registers = 65536, .shared_bytes = 167'936, .reserved_shared_bytes = 1024};
+  const DeviceInfo a100{.warp_threads = 32,
+                        .max_threads = 2048,
+                        .max_blocks = 32,
+                        .registers = 65536,
+                        .shared_bytes = 167'936,
+                        .reserved_shared_bytes = 1024};
   EXPECT_EQ(OccupancyPercent({.block = {256, 1, 1}, .registers = 32}, a100), 100);
   EXPECT_EQ(OccupancyPercent({.block = {32, 1, 1}, .registers = 32}, a100), 50);
   EXPECT_EQ(OccupancyPercent({.block = {128, 1, 1}, .registers = 122}, a100), 25);

@@ -42,8 +42,8 @@ void ClockTrack::Add(Reading reading, int64_t monotonic_ns) {
   }
   if (readings_.size() == kMaxReadings) {
     // The older half is thinned, so recent times stay exact.
-    size_t index = 0;
-    std::erase_if(readings_, [&](const Reading&) { return ++index % 2 == 0 && index < kMaxReadings / 2; });
+    for (size_t kept = 1; kept < kMaxReadings / 4; ++kept) readings_[kept] = readings_[2 * kept];
+    readings_.erase(readings_.begin() + kMaxReadings / 4, readings_.begin() + kMaxReadings / 2);
   }
   readings_.push_back(reading);
   last_ns_ = monotonic_ns;

@@ -17,7 +17,8 @@ void SortNearlySorted(T* first, T* last, Less less) {
     T* at = next;
     for (; at != first && less(value, at[-1]); --at) *at = at[-1];
     *at = value;
-    if ((moves_left -= next - at) < 0) return std::sort(first, last, less);
+    moves_left -= next - at;
+    if (moves_left < 0) return std::sort(first, last, less);
   }
 }
 

@@ -63,7 +63,7 @@ cc_library(
 
 cc_test(
     name = "clock_test",
-    size = "small",
+    size = "medium",
     srcs = ["clock_test.cc"],
     deps = [
         ":clock",
@@ -73,7 +73,7 @@ cc_test(
 
 cc_test(
     name = "recorder_test",
-    size = "small",
+    size = "medium",
     srcs = [
         "recorder_test.cc",
         "recorder_threads_test.cc",

@@ -111,7 +111,7 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
                       .outcome = lease_->Outcome(id),
                       .counts = recording->counts(id)};
     // Now and not at export, since the names that its buffers point to may die when the source detaches.
-    const bool has_buffers = (lease_->AttachedDevices() & Bit(id)) != 0;
+    const bool has_buffers = source != nullptr && (lease_->AttachedDevices() & Bit(id)) != 0;
     if (const std::unique_ptr<DeviceDecoder> decoder = has_buffers ? source->AsDevice()->Decoder() : nullptr) {
       const Activity& activity = activities.emplace_back(DecodeActivity(*recording, id, *decoder, limits.pace));
       facts.counts = activity.counts;

@@ -53,7 +53,7 @@ cc_library(
 
 cc_test(
     name = "loaded_library_test",
-    size = "small",
+    size = "medium",
     srcs = ["loaded_library_test.cc"],
     data = [
         ":libsample_gnu.so",

@@ -91,7 +91,7 @@ def test_kernels_are_linked_to_operators_and_to_steps_on_other_threads(machine):
                 with fleetprof.step("train", number):
                     gemm(torch.ones(1))
                     time.sleep(0.003)
-                    backward = threading.Thread(target=gpu.launch, args=["backward kernel"], kwargs={"length": 3_000_000})
+                    backward = threading.Thread(target=lambda: gpu.launch("backward kernel", length=3_000_000))
                     backward.start()
                     backward.join()
                     time.sleep(0.004)

@@ -254,3 +254,37 @@ def test_shell_scripts_and_tools_behave_as_before(machine, shell, options):
     plain = machine.run(shell, "-c", script, status=5, stdin=subprocess.DEVNULL)
     loaded = machine.fleetprof("run", *options, free_address(), "--", shell, "-c", script, status=5)
     assert (loaded.stdout, loaded.stderr) == (plain.stdout, plain.stderr)
+
+
+@pytest.mark.parametrize("forbidden", [[436], [436, 272]], ids=["no close_range", "nor unshare"])
+def test_an_old_kernel_or_a_sandbox_still_serves_and_children_inherit_no_socket(machine, forbidden):
+    # The launcher makes the system calls fail with ENOSYS, by a seccomp filter that the host inherits.
+    launcher = f"""
+        import ctypes, os, struct, sys
+        rules = [(0x20, 0, 0, 0)]
+        for number in {forbidden}:
+            rules += [(0x15, 0, 1, number), (0x06, 0, 0, 0x50000 | 38)]
+        rules += [(0x06, 0, 0, 0x7FFF0000)]
+        program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+        prctl = ctypes.CDLL(None).prctl
+        assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(program))) == 0
+        os.execv(sys.executable, [sys.executable, sys.argv[1]])
+    """
+    source = """
+import glob, stat
+work("job")
+print("ready")
+input()
+if os.fork() == 0:
+    print(sum(os.path.exists(fd) and stat.S_ISSOCK(os.stat(fd).st_mode) for fd in glob.glob("/proc/self/fd/*")))
+    os._exit(0)
+sys.stdin.read()
+"""
+    host = machine.serve(PYTHON, machine.script(launcher), machine.script(WORK + source), run_options=["--no-follow-fork"])
+    with socket.create_connection(host.address.split(":")):
+        assert capture(machine, host.address) == {host.pid: {"job"}}
+        shares_table = len(os.listdir(f"/proc/{host.pid}/fd")) > 3
+        assert shares_table == (len(forbidden) == 2)
+        host.send()
+        host.expect("0")
+    assert host.finish() == "" and host.errors() == ""

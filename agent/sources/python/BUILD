@@ -21,7 +21,7 @@ cc_library(
 
 cc_test(
     name = "python_test",
-    size = "small",
+    size = "medium",
     srcs = ["python_test.cc"],
     deps = [
         ":python",

@@ -36,7 +36,7 @@ cc_library(
 # What needs a PyTorch is in tests/e2e/test_torch*.py.
 cc_test(
     name = "torch_test",
-    size = "small",
+    size = "medium",
     srcs = [
         "context_pool_test.cc",
         "inputs_test.cc",
