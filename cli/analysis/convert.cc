@@ -36,7 +36,7 @@ absl::StatusOr<std::vector<std::string>> Write(const trace::NamedRun& run, uint6
     return trace::Convert(run.trace, out, {replace, progress});
   }
   const absl::StatusOr<std::unique_ptr<trace::Database>> database = OpenDatabase({&run, 1});
-  const absl::Status written = database.ok() ? (*database)->WriteParquet(out, replace) : database.status();
+  absl::Status written = database.ok() ? (*database)->WriteParquet(out, replace) : database.status();
   if (!written.ok()) return written;
   return std::vector<std::string>();
 }

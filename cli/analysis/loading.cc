@@ -111,7 +111,7 @@ absl::StatusOr<std::vector<trace::Profile>> Loader::Profiles(const std::filesyst
   const absl::StatusOr<trace::RunFiles> run = trace::LocateRun(path);
   if (!run.ok()) return run.status();
   std::vector<trace::Profile> profiles;
-  const absl::Status read = ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {
+  absl::Status read = ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {
     profiles.push_back(trace::MakeProfile(symbols, process));
   });
   if (!read.ok()) return read;

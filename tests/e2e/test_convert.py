@@ -116,7 +116,9 @@ def test_pytorchs_trace_opens_in_xprof_with_its_kernel_stats_and_steps(machine):
         training(rank, steps=4, offset=100 * rank).write(machine.folder / f"run/{rank}.json")
     machine.fleetprof("convert", "run/0.json", one := machine.folder / "one/host.xplane.pb")
     machine.fleetprof("convert", "run", both := machine.folder / "both/host.xplane.pb")
-    kernels, overview, viewer = xprof.convert(machine, (one, "kernel_stats"), (one, "overview_page"), (both, "trace_viewer"))
+    kernels, overview, viewer = xprof.convert(
+        machine, (one, "kernel_stats"), (one, "overview_page"), (both, "trace_viewer")
+    )
     keys = ("kernel_name", "occurrences", "total_duration_us", "op_name", "grid_dim")
     assert [tuple(row[key] for key in keys) for row in xprof.rows(kernels)] == [
         ("gemm", 4, 1201, "aten.addmm", "8,1,1"),

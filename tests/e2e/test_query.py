@@ -55,7 +55,7 @@ def test_the_manual_has_every_column_and_its_examples_work(machine):
 
 def test_json_keeps_each_type(machine):
     path = training().write(machine.folder / "t.json")
-    sql = "SELECT 2::HUGEINT ** 3, 0.50, 'nan'::DOUBLE, NULL, true, 'it''s', [1, 'inf'::DOUBLE], {a: 'b'}, DATE '2026-01-02'"
+    sql = "SELECT 8::HUGEINT, 0.50, 'nan'::DOUBLE, NULL, true, 'it''s', [1, 'inf'::DOUBLE], {a: 'b'}, DATE '2026-01-02'"
     assert query(machine, path, sql) == [(8, 0.5, "NaN", None, True, "it's", [1, "Infinity"], {"a": "b"}, "2026-01-02")]
     assert machine.fleetprof_json("query", path, "SELECT 1 AS a, 2 AS a WHERE false") == {
         "version": 1,

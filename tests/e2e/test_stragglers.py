@@ -23,7 +23,7 @@ def test_the_slowed_rank_of_a_real_job_is_named_with_its_place(machine):
 
 
 def write_gpu_rank(machine, rank, slow_rank):
-    """Every rank's all-reduce ends when the slowest has joined. Captures begin at different steps, on different clocks."""
+    """An all-reduce ends when the slowest rank has joined. Captures begin at different steps, on different clocks."""
     trace, noise, now = ChromeTrace(rank), random.Random(0), 5_000_000 * rank
     for number in range(40):
         times = [noise.randrange(500, 520) + (300 if other == slow_rank else 0) for other in range(4)]

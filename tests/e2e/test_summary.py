@@ -25,8 +25,13 @@ def test_device_time_is_split_and_each_kernel_has_its_operator(machine):
     assert parts == [3 * 360_000, 3 * 100_000, 3 * 50_000, 3 * 25_000, 2 * 515_000]
     assert device["span_ns"] == 2_485_000
     assert device["launch_delay"] | {"mean_ns": 0} == {
-        **{"count": 12, "mean_ns": 0, "min_ns": 8000, "p50_ns": 33_000},
-        **{"p90_ns": 98_000, "p99_ns": 98_000, "max_ns": 98_000},
+        "count": 12,
+        "mean_ns": 0,
+        "min_ns": 8000,
+        "p50_ns": 33_000,
+        "p90_ns": 98_000,
+        "p99_ns": 98_000,
+        "max_ns": 98_000,
     }
     kernels = {row["name"]: (row["kind"], row["total_ns"], row["launched_by"][:1]) for row in result["kernels"]}
     assert kernels["gemm"] == ("kernel", 900_750, [{"name": "aten::addmm", "time_ns": 900_750}])

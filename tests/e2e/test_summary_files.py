@@ -106,7 +106,9 @@ def test_the_other_phases(machine):
         {"ph": "X", "name": "other process", "pid": "worker", "tid": "main", "ts": 6, "dur": 1},
     ]
     (machine.folder / "t.json").write_text(json.dumps(events))
-    assert query(machine, "t.json", "SELECT name, duration_ns, unfinished, value, args FROM events ORDER BY start_ns") == [
+    assert query(
+        machine, "t.json", "SELECT name, duration_ns, unfinished, value, args FROM events ORDER BY start_ns"
+    ) == [
         ("request", 4000, False, None, '{"a":1,"b":[2]}'),
         ("request", 7000, True, None, None),
         ("queue depth", 0, False, 4.5, None),

@@ -78,8 +78,15 @@ def test_breakdown_and_overlap_equal_holistic_trace_analysis(machine):
             path = machine.folder / "adjusted.json"
             path.write_text(json.dumps(as_hta_sees_it(json.loads(gzip.decompress(file.read_bytes())))))
         (device,) = summary(machine, path)["devices"]
-        ours = [device["span_ns"], device["compute_ns"], device["communication_ns"] + device["copies_ns"], device["idle_ns"]]
-        assert ours == [1000 * theirs[f"{part}_time(us)"] for part in ("kernel", "compute", "non_compute", "idle")], file
+        ours = [
+            device["span_ns"],
+            device["compute_ns"],
+            device["communication_ns"] + device["copies_ns"],
+            device["idle_ns"],
+        ]
+        assert ours == [1000 * theirs[f"{part}_time(us)"] for part in ("kernel", "compute", "non_compute", "idle")], (
+            file
+        )
         communication = device["communication_ns"] + device["hidden_communication_ns"]
         overlap = 100 * device["hidden_communication_ns"] / communication if communication else math.nan
         assert overlap == pytest.approx(theirs["comp_comm_overlap_pctg"], abs=0.005, nan_ok=True), file

@@ -135,7 +135,9 @@ def run_forked(plant, folder):
 
 def is_right(result, plant):
     """Whether the JSON of `fleetprof stragglers` names just the planted rank and place, or nobody if there is none."""
-    named = [(rank["identity"]["rank"], [cause["name"] for cause in rank["causes"][:1]]) for rank in result["stragglers"]]
+    named = [
+        (rank["identity"]["rank"], [cause["name"] for cause in rank["causes"][:1]]) for rank in result["stragglers"]
+    ]
     return named == ([(plant.rank, [PLACES[plant.place]])] if plant else [])
 
 

@@ -117,7 +117,7 @@ std::vector<std::string> Facts(const Trace& trace) {
 class ConvertTest : public testing::Test {
  protected:
   fs::path Write(const Trace& trace, std::string_view ending) {
-    const fs::path path = folder_.path() / absl::StrCat("trace", ending);
+    fs::path path = folder_.path() / absl::StrCat("trace", ending);
     EXPECT_EQ(Convert(trace, path, {.replace = true}).status(), absl::OkStatus());
     return path;
   }

@@ -83,8 +83,6 @@ struct Arg {
 class Symbols {
  public:
   Symbols();
-  Symbols(Symbols&&) = default;
-  Symbols& operator=(Symbols&&) = default;
 
   // Bytes that are not UTF-8 become U+FFFD, so whatever comes out may go into JSON, Protobuf or SQL.
   StringId Intern(std::string_view text);

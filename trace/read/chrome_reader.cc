@@ -27,7 +27,7 @@ JsonValue* FieldOf(ChromeEvent& event, std::string_view key) {
   return key == "s" ? &event.scope : nullptr;
 }
 
-// Values are built in place. Copying one just after it was written stalls the processor, and took a fifth of the time.
+// Values are built in place. Copying one just after it was written stalls the processor.
 void ParseEvent(JsonCursor& cursor, ChromeEvent& event) {
   for (JsonValue* field : {&event.phase, &event.name, &event.category, &event.pid, &event.tid, &event.time,
                            &event.duration, &event.id, &event.scope, &event.binding}) {
