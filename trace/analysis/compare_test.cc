@@ -33,13 +33,14 @@ struct Job {
   int64_t delay = 0;  // In the "second" operator.
   int every = 1;      // Steps between delays.
   bool marks_steps = true;
+  double noise = 0.15;
 };
 
 // Each step has two operators of about 1 ms, with noise that has a long tail, and then an all-reduce.
 std::vector<Profile> Simulate(const Job& job, uint64_t seed) {
   std::mt19937_64 random(seed);
   const auto noisy = [&] {
-    return static_cast<int64_t>(1e6 * std::lognormal_distribution(0.0, random() % 20 == 0 ? 0.8 : 0.15)(random));
+    return static_cast<int64_t>(1e6 * std::lognormal_distribution(0.0, random() % 20 == 0 ? 0.8 : job.noise)(random));
   };
   Symbols symbols;
   const auto label = [&](std::string_view name, Kind kind) {
@@ -121,6 +122,14 @@ int CountRight(const Job& job) {
 
 TEST(StragglersTest, AHealthyRunNamesNobody) {
   for (const int ranks : {2, 4, 32}) EXPECT_GE(CountRight({.ranks = ranks}), 99) << ranks;
+}
+
+TEST(StragglersTest, ALagWithinTheRanksUsualScatterIsUncertain) {
+  const Stragglers found = *FindStragglers(
+      Simulate({.ranks = 4, .steps = 3000, .slow_ranks = {1}, .delay = 500'000, .noise = 0.6}, 0), 0.05);
+  EXPECT_EQ(found.ranks[0].identity.rank, 1);
+  EXPECT_TRUE(found.ranks[0].is_suspect);
+  EXPECT_FALSE(found.ranks[0].is_straggler);
 }
 
 TEST(StragglersTest, NamesTheSlowRanks) {

@@ -82,13 +82,33 @@ OwnTimes MeasureOwnTimes(const Ranks& ranks, const Stragglers& result) {
   return times;
 }
 
+// By how much ranks ordinarily differ in a round. On a crowded machine the scheduler keeps some rank a little behind
+// for seconds, which no test of chance can tell from a fault, but which stays within this.
+double UsualScatter(const Waiting& waiting, const std::vector<Others>& rounds) {
+  std::vector<double> by_round;
+  for (size_t round = 0; round < rounds.size(); ++round) {
+    std::vector<double> distances;
+    distances.reserve(waiting.time.size());
+    for (const std::vector<double>& rank : waiting.time)
+      distances.push_back(std::abs(rounds[round].MedianWithout(rank[round]) - rank[round]));
+    by_round.push_back(waiting.time.size() > 2 ? Median(distances) : waiting.time[0][round] - waiting.time[1][round]);
+  }
+  if (waiting.time.size() > 2) return EstimateMean(by_round).mean;
+  // Of two ranks neither is the ordinary one, so this is how much their distance varies.
+  const double usual = Median(by_round);
+  for (double& distance : by_round) distance = std::abs(distance - usual);
+  return Median(by_round);
+}
+
 void JudgeByCollectives(const Ranks& ranks, const Waiting& waiting, Stragglers& result) {
   std::vector<Others> rounds;
   for (size_t round = 0; round < result.rounds; ++round) {
     std::vector<double> times;
+    times.reserve(ranks.size());
     for (const std::vector<double>& rank : waiting.time) times.push_back(rank[round]);
     rounds.emplace_back(std::move(times));
   }
+  const double scatter = UsualScatter(waiting, rounds);
   OwnTimes own_times;
   for (size_t r = 0; r < ranks.size(); ++r) {
     RankVerdict& verdict = result.ranks[r];
@@ -108,7 +128,7 @@ void JudgeByCollectives(const Ranks& ranks, const Waiting& waiting, Stragglers& 
     const Estimate steady = EstimateMean(lateness, 0.1);
     const double chance =
         std::min(ChanceOfNoise(late).value_or(1), steady.mean > late.mean / 2 ? ChanceOfNoise(steady).value_or(1) : 1);
-    verdict.is_straggler = chance < kFalseAlarms / static_cast<double>(ranks.size());
+    verdict.is_straggler = late.mean > scatter && chance < kFalseAlarms / static_cast<double>(ranks.size());
     verdict.is_suspect = !verdict.is_straggler;
     if (own_times.empty()) own_times = MeasureOwnTimes(ranks, result);
     for (const auto& [key, times] : own_times) {
@@ -151,6 +171,7 @@ void JudgeReplicas(const Ranks& ranks, Stragglers& result) {
   for (const auto& [key, calls] : by_key) {
     if (calls.size() < 2) continue;
     std::vector<double> medians;
+    medians.reserve(calls.size());
     for (const Call& call : calls) medians.push_back(call.median);
     const Others others(std::move(medians));
     for (const Call& call : calls) {
