@@ -144,6 +144,11 @@ std::vector<Arg> PlaneDecoder::PlaneStats() {
 }
 
 bool PlaneDecoder::ReadStat(std::string_view bytes, bool keep, Facts& facts, std::vector<Arg>& args) {
+  // Most stats are of no use here, and their id comes first, so they are passed over without being decoded.
+  if (!keep && bytes.size() > 1 && bytes[0] == wire::Tag(1, kVarint) &&
+      FindStatType(wire::Reader(bytes.substr(1)).Varint()).meaning == Meaning::kNone) {
+    return true;
+  }
   uint64_t id = 0;
   wire::Reader reader(bytes);
   wire::Reader value({});
