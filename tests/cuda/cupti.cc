@@ -226,9 +226,9 @@ void standin_rival(const char* action) {
 
 // ---- CUPTI's own ----
 
-CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size, CUpti_Activity** record) {
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBytes, CUpti_Activity** record) {
   static auto* const real = Real<decltype(cuptiActivityGetNextRecord)>("cuptiActivityGetNextRecord");
-  return real(buffer, size, record);
+  return real(buffer, validBufferSizeBytes, record);
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char** name) {

@@ -15,7 +15,7 @@ _NUMBERS = ["start", "end", "correlation", "device", "stream", "graph", "code", 
 
 class _Work(ctypes.Structure):
     _fields_ = (
-        ("kind", ctypes.c_uint64),
+        ("kind", ctypes.c_uint8),
         ("name", ctypes.c_char_p),
         *((name, ctypes.c_uint64) for name in _NUMBERS),
         ("grid", ctypes.c_uint64 * 3),

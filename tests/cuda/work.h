@@ -7,7 +7,7 @@
 
 // tests/cuda/gpu.py has the same fields.
 struct StandInWork {
-  enum Kind : uint64_t { kKernel, kCopy, kPeerCopy, kMemset, kRuntimeCall, kDriverCall, kSync, kOverhead, kGarbage };
+  enum Kind : uint8_t { kKernel, kCopy, kPeerCopy, kMemset, kRuntimeCall, kDriverCall, kSync, kOverhead, kGarbage };
 
   Kind kind;
   const char* name;  // Of a kernel.
@@ -26,6 +26,6 @@ struct StandInWork {
 };
 
 // Records the work if its kind is enabled. A call also runs the subscriber's callback.
-extern "C" void standin_work(const StandInWork* work);
+extern "C" void standin_work(const StandInWork* given);
 
 #endif  // FLEETPROF_TESTS_CUDA_WORK_H_
