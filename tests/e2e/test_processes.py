@@ -267,7 +267,8 @@ def test_an_old_kernel_or_a_sandbox_still_serves_and_children_inherit_no_socket(
         rules += [(0x06, 0, 0, 0x7FFF0000)]
         program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
         prctl = ctypes.CDLL(None).prctl
-        assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(program))) == 0
+        assert prctl(38, 1, 0, 0, 0) == 0
+        assert prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(program))) == 0
         os.execv(sys.executable, [sys.executable, sys.argv[1]])
     """
     source = """
@@ -280,7 +281,9 @@ if os.fork() == 0:
     os._exit(0)
 sys.stdin.read()
 """
-    host = machine.serve(PYTHON, machine.script(launcher), machine.script(WORK + source), run_options=["--no-follow-fork"])
+    host = machine.serve(
+        PYTHON, machine.script(launcher), machine.script(WORK + source), run_options=["--no-follow-fork"]
+    )
     with socket.create_connection(host.address.split(":")):
         assert capture(machine, host.address) == {host.pid: {"job"}}
         shares_table = len(os.listdir(f"/proc/{host.pid}/fd")) > 3
