@@ -35,6 +35,9 @@ TrackKind KindOfLine(std::string_view plane, const XPlaneOutline::Line& line) {
     return DeviceNumber(plane) && line.name == xplane::kTpuOpsLine ? TrackKind::kStream : TrackKind::kMarkers;
   }
   if (derived) return TrackKind::kMarkers;
+  if (line.name.ends_with(xplane::kSyncLineSuffix) || line.name.ends_with(xplane::kOverheadLineSuffix)) {
+    return TrackKind::kMarkers;
+  }
   if (DeviceNumber(plane)) return TrackKind::kStream;
   if (plane.starts_with("/device:")) return TrackKind::kMarkers;
   return absl::StrContains(line.name, xplane::kAsyncLineInfix) ? TrackKind::kAsync : TrackKind::kThread;
