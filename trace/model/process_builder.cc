@@ -141,6 +141,7 @@ void ProcessBuilder::JoinFlows() {
 
 absl::StatusOr<Process> ProcessBuilder::Finish() && {
   std::vector<uint32_t> kept_as;
+  kept_as.reserve(process_.tracks.size());
   uint32_t kept = 0;
   for (const Track& track : process_.tracks) kept_as.push_back(track.size() == 0 ? kNoEvent : kept++);
   std::erase_if(process_.tracks, [](const Track& track) { return track.size() == 0; });

@@ -40,10 +40,10 @@ class Decoder : public ByteSource {
 
   absl::StatusOr<size_t> Read(std::span<char> out) final {
     while (true) {
-      const absl::StatusOr<size_t> size = Decode(pending_, out);
+      absl::StatusOr<size_t> size = Decode(pending_, out);
       if (!size.ok() || *size > 0) return size;
       if (!pending_.empty()) continue;
-      const absl::StatusOr<size_t> read = inner_->Read(block_);
+      absl::StatusOr<size_t> read = inner_->Read(block_);
       if (!read.ok() || *read == 0) return read;
       pending_ = {block_.data(), *read};
     }
