@@ -12,7 +12,7 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 def test_the_slowed_rank_of_a_real_job_is_named_with_its_place(machine):
     seed = 15
     torchrun = (PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", 4, "--master-addr", "127.0.0.1")
-    machine.fleetprof("run", "--output", "logs", "--", *torchrun, gloo_job.__file__, seed, env=LOOPBACK)
+    machine.fleetprof("run", "--output", "logs", "--", *torchrun, "-m", gloo_job.__name__, seed, env=LOOPBACK)
     plant = gloo_job.Plant.from_seed(seed)
     result = machine.fleetprof_json("stragglers", "logs")
     assert gloo_job.is_right(result, plant), result

@@ -1,6 +1,6 @@
 """A real data-parallel job of four ranks on gloo, in which one rank may be slowed in one place.
 
-    torchrun --nproc-per-node 4 gloo_job.py [SEED]     with no seed it is healthy
+    torchrun --nproc-per-node 4 -m tests.harness.gloo_job [SEED]     with no seed it is healthy
 
 `run_forked` runs the same job without starting Python five times.
 """
