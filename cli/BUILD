@@ -30,6 +30,7 @@ cc_library(
     hdrs = ["output.h"],
     deps = [
         "//trace:utf8",
+        "//trace/model:wording",
         "@deps//:absl",
         "@deps//:json",
     ],

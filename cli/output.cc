@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -108,30 +107,6 @@ void ShowProgress(std::string_view line) {
 void ClearProgress() {
   const std::lock_guard lock(progress_mutex);
   if (std::exchange(progress_shown, false)) std::fputs("\r\x1b[K", stderr);
-}
-
-std::string FormatCount(uint64_t count) {
-  std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
-std::string FormatCount(uint64_t count, std::string_view noun, std::string_view plural) {
-  if (count == 1) return absl::StrCat("1 ", noun);
-  return absl::StrCat(FormatCount(count), " ", plural.empty() ? absl::StrCat(noun, "s") : std::string(plural));
-}
-
-std::string FormatDuration(double nanoseconds) {
-  const auto in = [&](double unit, std::string_view name) {
-    const double size = std::abs(nanoseconds / unit);
-    return absl::StrFormat("%.*f %s", size < 9.995 ? 2 : size < 99.95 ? 1 : 0, nanoseconds / unit, name);
-  };
-  const double size = std::abs(nanoseconds);
-  if (size < 999.5) return absl::StrFormat("%.0f ns", nanoseconds);
-  if (size < 999.5e3) return in(1e3, "us");
-  if (size < 999.5e6) return in(1e6, "ms");
-  if (size < 120e9) return in(1e9, "s");
-  return size < 7200e9 ? in(60e9, "min") : in(3600e9, "h");
 }
 
 std::string ShellWord(std::string_view word) {

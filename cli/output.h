@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "nlohmann/json_fwd.hpp"
+#include "trace/model/wording.h"
 
 namespace fleetprof::cli {
 
@@ -48,14 +49,8 @@ int FinishOutput(int exit_status);
 void ShowProgress(std::string_view line);
 void ClearProgress();
 
-// "1,234,567".
-std::string FormatCount(uint64_t count);
-
-// "1 event", "1,200 events". The plural is the noun with an s, unless it is given.
-std::string FormatCount(uint64_t count, std::string_view noun, std::string_view plural = "");
-
-// About three digits and a unit: "740 ns", "12.5 ms", "2.00 s", "10.0 min".
-std::string FormatDuration(double nanoseconds);
+using trace::FormatCount;
+using trace::FormatDuration;
 
 // A word as it must be typed in a shell, for commands that the user is told to run.
 std::string ShellWord(std::string_view word);
