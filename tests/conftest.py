@@ -1,12 +1,16 @@
 """Fixtures for the end-to-end tests. Run them with `./dev test e2e`."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.harness.machine import Machine
+
+# A shell's background job ignores SIGINT, and so would every program that a test starts and then interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

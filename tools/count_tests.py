@@ -40,8 +40,9 @@ def main() -> int:
     counts: Counter[str] = Counter()
     for file in Path(sys.argv[1]).iterdir():
         counts += count_junit(file) if file.suffix == ".xml" else count_bazel(file)
-    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
-    print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    if counts["skipped"]:
+        print(f"{counts['skipped']} skipped")
+    print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 0 if counts["passed"] and not counts["failed"] else 1
 
 
