@@ -24,3 +24,13 @@ cc_binary(
         "//client:processes",
     ],
 )
+
+cc_binary(
+    name = "cupti_host",
+    srcs = ["cupti_host.cc"],
+    deps = [
+        "//agent/export:xspace_export",
+        "//agent/sources/cupti:buffers",
+        "//tests/cuda:records",
+    ],
+)

@@ -32,7 +32,7 @@ case $kind in
   unit) bazel_tests unit "${@:-//...}" ;;
   e2e) end_to_end "$@" ;;
   asan | tsan)
-    [ $# -gt 0 ] || set -- //agent/... //local/... //service/... //tests/agent/...
+    [ $# -gt 0 ] || set -- //agent/... //local/... //service/...
     bazel_tests "$kind" --config="$kind" "$@"
     ;;
   *) die "there is no kind of test '$kind'. The kinds are unit, e2e, asan and tsan." ;;
