@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <ctime>
 #include <string>
 #include <thread>
@@ -63,6 +64,7 @@ double Fill(uint64_t records, const std::vector<std::string>& names) {
       cupti::Buffers::Request(&buffer, &size, &unused);
       exchanges.push_back(MonotonicNanos() - before);
     }
+    if (buffer == nullptr) std::abort();
     used += record.copy(reinterpret_cast<char*>(buffer) + used, record.size());
   }
   cupti::Buffers::Complete(nullptr, 0, buffer, size, used);
