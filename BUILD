@@ -5,6 +5,8 @@ bundle(
     name = "dist",
     files = {
         "//agent/include:fleetprof/fleetprof.h": "include/fleetprof/",
+        "//client/http:engine": "lib/fleetprof/net/",
+        "@net_deps//:ssl/cacert.pem": "lib/fleetprof/net/",
         "//trace/sql:engine": "lib/fleetprof/sql/",
         "//python:package": "python/fleetprof/",
     },

@@ -32,3 +32,14 @@ environment_repository(
     ],
     variable = "FLEETPROF_DEVICES_ENV",
 )
+
+environment_repository(
+    name = "net_deps",
+    build_file = "//third_party:net_deps.BUILD",
+    folders = [
+        "include",
+        "lib",
+        "ssl",
+    ],
+    variable = "FLEETPROF_NET_ENV",
+)
