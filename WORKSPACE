@@ -43,3 +43,13 @@ environment_repository(
     ],
     variable = "FLEETPROF_NET_ENV",
 )
+
+environment_repository(
+    name = "hub_deps",
+    build_file = "//third_party:hub_deps.BUILD",
+    folders = [
+        "bin",
+        "include",
+    ],
+    variable = "FLEETPROF_HUB_ENV",
+)

@@ -5,6 +5,7 @@ package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//cli:__subpackages__",
     "//client:__subpackages__",
+    "//hub:__subpackages__",
     "//service:__subpackages__",
     "//tests:__subpackages__",
 ])

@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//agent:__subpackages__",
     "//cli:__subpackages__",
+    "//hub:__subpackages__",
     "//tests:__subpackages__",
     "//trace:__subpackages__",
 ])
@@ -53,6 +54,16 @@ cc_library(
         ":steps",
         "//trace/model",
         "//trace/model:wording",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "flame",
+    srcs = ["flame.cc"],
+    hdrs = ["flame.h"],
+    deps = [
+        "//trace/model",
         "@deps//:absl",
     ],
 )

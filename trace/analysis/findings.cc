@@ -42,16 +42,19 @@ class Finder {
       FindKernelHotSpot();
     }
     FindDataLoading();
-    std::ranges::stable_sort(found_, std::greater(), &std::pair<double, Finding>::first);
-    std::vector<Finding> findings;
-    findings.reserve(found_.size());
-    for (auto& [weight, finding] : found_) findings.push_back(std::move(finding));
-    return findings;
+    std::ranges::stable_sort(found_, std::greater(), &Finding::weight);
+    return std::move(found_);
   }
 
  private:
-  // `weight` is about the share of the time that is at stake.
-  void Add(double weight, Finding finding) { found_.emplace_back(weight, std::move(finding)); }
+  void Add(double weight, Finding finding) { found_.emplace_back(std::move(finding)).weight = weight; }
+
+  // Makes the heaviest row of a kind the subject of the finding that was added last.
+  template <typename Row>
+  void PointAt(const std::vector<Row>& rows, Kind kind) {
+    if (const auto row = std::ranges::find(rows, kind, &Row::kind); row != rows.end())
+      found_.back().subject = row->name;
+  }
 
   std::string_view OfWhat() const { return summary_.steps.empty() ? "of the trace" : "of each step"; }
 
@@ -152,6 +155,7 @@ class Finder {
            StrCat(
                "Compute overlaps ", FormatShare(Share(talker.hidden_communication, total)), " of ", Time(total),
                " of communication. That time includes waiting for slower ranks, which `fleetprof stragglers` names.")});
+      PointAt(summary_.kernels, Kind::kCommunication);
     }
     const DeviceTime& copier = Worst([](const DeviceTime& device) { return Share(device.copies, device.span); });
     if (const double share = Share(copier.copies, copier.span); share >= kNotable) {
@@ -162,6 +166,7 @@ class Finder {
            StrCat(copier.Name(), " spends ", FormatShare(share), " of the time only copying or setting memory."),
            StrCat(ShortName(copy.name), " takes ", Time(copy.total), " in ", FormatCount(copy.calls, "call"), ".",
                   absl::StrContains(copy.name, "Pageable") ? " Copies from pinned memory can overlap compute." : "")});
+      found_.back().subject = copy.name;
     }
   }
 
@@ -178,6 +183,7 @@ class Finder {
                 Mean(kernel->total, kernel->calls),
                 kernel->launched_by.empty() ? "" : StrCat(", launched by ", ShortName(kernel->launched_by[0].name)),
                 ".")});
+    PointAt(summary_.kernels, Kind::kKernel);
   }
 
   void FindHostHotSpot() {
@@ -207,6 +213,7 @@ class Finder {
       Add(share, {"collectives", StrCat("Collectives run for ", FormatShare(share), " ", OfWhat(), "."),
                   StrCat(Time(summary_.in_collectives), " of ", Time(whole),
                          ". That time includes waiting for slower ranks, which `fleetprof stragglers` names.")});
+      PointAt(summary_.host, Kind::kCollective);
     }
     const Distribution& operators = summary_.operator_time;
     if (operators.count == 0) return;
@@ -237,7 +244,7 @@ class Finder {
   }
 
   const Summary& summary_;
-  std::vector<std::pair<double, Finding>> found_;
+  std::vector<Finding> found_;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ namespace {
 
 class Profiler {
  public:
-  Profiler(const Symbols& symbols, const Process& process, Profile& profile)
-      : symbols_(symbols), process_(process), steps_(symbols, process), profile_(profile) {}
+  Profiler(const Symbols& symbols, const Process& process, bool by_shape, Profile& profile)
+      : symbols_(symbols), process_(process), steps_(symbols, process), by_shape_(by_shape), profile_(profile) {}
 
   void Run() {
     MeasureSteps();
@@ -83,8 +83,9 @@ class Profiler {
       const Label& label = symbols_.label(id);
       const std::string_view name =
           label.kind == Kind::kStep ? SplitStepName(symbols_.name(id)).stem : symbols_.name(id);
-      const auto [entry, added] = of_key_.try_emplace({name, label.kind, label.shape}, profile_.costs.size());
-      if (added) profile_.costs.push_back({std::string(name), label.kind, std::string(symbols_.text(label.shape))});
+      const StringId shape = by_shape_ ? label.shape : 0;
+      const auto [entry, added] = of_key_.try_emplace({name, label.kind, shape}, profile_.costs.size());
+      if (added) profile_.costs.push_back({std::string(name), label.kind, std::string(symbols_.text(shape))});
       known->second = entry->second;
     }
     return profile_.costs[known->second];
@@ -134,6 +135,7 @@ class Profiler {
   const Symbols& symbols_;
   const Process& process_;
   const Steps steps_;
+  const bool by_shape_;
   Profile& profile_;
   std::vector<uint32_t> steps_in_batch_;
   int64_t steps_begin_ = 0;
@@ -146,13 +148,13 @@ class Profiler {
 
 }  // namespace
 
-Profile MakeProfile(const Symbols& symbols, const Process& process) {
+Profile MakeProfile(const Symbols& symbols, const Process& process, bool by_shape) {
   Profile profile = {.name = process.Name(),
                      .file = process.file,
                      .identity = process.identity,
                      .epoch_unix_ns = process.epoch_unix_ns,
                      .duration = process.end - process.begin};
-  Profiler(symbols, process, profile).Run();
+  Profiler(symbols, process, by_shape, profile).Run();
   return profile;
 }
 

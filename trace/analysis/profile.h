@@ -63,7 +63,8 @@ struct Profile {
   bool has_unseen_collectives = false;  // The host queued some for a device whose work was not recorded.
 };
 
-Profile MakeProfile(const Symbols& symbols, const Process& process);
+// Without `by_shape`, it is as if the trace had been read without shapes.
+Profile MakeProfile(const Symbols& symbols, const Process& process, bool by_shape = true);
 
 }  // namespace fleetprof::trace
 

@@ -134,6 +134,8 @@ Json OfRank(const RankVerdict& rank) {
           {"causes", List(rank.causes, OfExcess)}};
 }
 
+std::string OneLine(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
 }  // namespace
 
 Json ToJson(const Diff& diff) {
@@ -182,5 +184,9 @@ Json ToJson(const Summary& summary) {
       {"losses", summary.losses},
       {"report", OrNull(summary.report, [](const CaptureReport& report) { return ToJson(report); })}};
 }
+
+std::string ToJsonText(const Summary& summary) { return OneLine(ToJson(summary)); }
+std::string ToJsonText(const Diff& diff) { return OneLine(ToJson(diff)); }
+std::string ToJsonText(const Stragglers& stragglers) { return OneLine(ToJson(stragglers)); }
 
 }  // namespace fleetprof::trace

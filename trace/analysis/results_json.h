@@ -16,6 +16,11 @@ nlohmann::ordered_json ToJson(const Summary& summary);
 nlohmann::ordered_json ToJson(const Diff& diff);
 nlohmann::ordered_json ToJson(const Stragglers& stragglers);
 
+// The same on one line, for callers that need no tree.
+std::string ToJsonText(const Summary& summary);
+std::string ToJsonText(const Diff& diff);
+std::string ToJsonText(const Stragglers& stragglers);
+
 }  // namespace fleetprof::trace
 
 #endif  // FLEETPROF_TRACE_ANALYSIS_RESULTS_JSON_H_

@@ -27,6 +27,8 @@ struct Finding {
   std::string text;
   std::string evidence;
   std::optional<TimeRange> where;  // The clearest case on the timeline.
+  std::string subject;             // Without one: the name of the events that it is about, if there is such a name.
+  double weight = 0;               // About the share of the time that is at stake.
 };
 
 // The steps that have one name.

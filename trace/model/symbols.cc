@@ -64,9 +64,9 @@ ArgsId Symbols::AddArgs(std::span<const Arg> args) {
   return id;
 }
 
-void Symbols::ReadArgs(ArgsId id, std::vector<Arg>& args) const {
-  wire::Reader reader({args_.begin() + id, args_.end()});
-  for (uint64_t left = reader.Varint(); left > 0; --left) {
+void DecodeArgs(std::string_view encoded, std::vector<Arg>& args) {
+  wire::Reader reader(encoded);
+  for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left) {
     const uint64_t head = reader.Varint();
     args.push_back({static_cast<StringId>(head >> kTypeBits), static_cast<Arg::Type>(head & ((1 << kTypeBits) - 1)),
                     reader.Varint()});

@@ -80,6 +80,9 @@ struct Arg {
   uint64_t bits = 0;
 };
 
+// Appends the list with which `encoded` begins.
+void DecodeArgs(std::string_view encoded, std::vector<Arg>& args);
+
 class Symbols {
  public:
   Symbols();
@@ -96,7 +99,9 @@ class Symbols {
   size_t string_count() const { return strings_.size(); }
 
   // Appends the list to `args`.
-  void ReadArgs(ArgsId id, std::vector<Arg>& args) const;
+  void ReadArgs(ArgsId id, std::vector<Arg>& args) const { DecodeArgs(encoded_args().substr(id), args); }
+  // All lists. Each begins at the offset that is its id.
+  std::string_view encoded_args() const { return {args_.begin(), args_.end()}; }
 
  private:
   std::deque<std::string> strings_;  // Its elements never move, so the keys below stay valid.

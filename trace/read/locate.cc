@@ -57,21 +57,27 @@ std::pair<fs::path, int> FirstPartOf(const fs::path& path) {
   return {path.parent_path() / (name.substr(0, part) + name.substr(suffix)), number};
 }
 
-void NoteMissing(const std::vector<fs::path>& files, RunFiles& run) {
+absl::StatusOr<RunFiles> ReadFolder(const fs::path& folder) {
+  absl::StatusOr<std::vector<fs::path>> files = List(folder);
+  if (!files.ok()) return files.status();
+  std::erase_if(*files, IsFolder);
+  const absl::StatusOr<std::vector<TargetRecord>> records = ReadRecords(folder);
+  RunFiles run = ArrangeRun(*files, records.ok() ? *records : std::span<const TargetRecord>());
+  run.path = folder;
+  if (!records.ok()) run.missing.emplace_back(records.status().message());
+  return run;
+}
+
+void NoteMissing(std::span<const fs::path> files, std::span<const TargetRecord> records, RunFiles& run) {
+  std::set<std::string> present;
   for (const fs::path& file : files) {
+    present.insert(PlainName(file));
     if (file.native().ends_with(kRecordingMarkerSuffix)) {
       run.missing.push_back(
           absl::StrCat(file.stem().native(), " has written no trace: it is still running, or it was killed"));
     }
   }
-  const absl::StatusOr<std::vector<TargetRecord>> records = ReadRecords(run.path);
-  if (!records.ok()) return run.missing.emplace_back(records.status().message()), void();
-  const std::set<std::string> present = [&] {
-    std::set<std::string> names;
-    for (const fs::path& file : files) names.insert(PlainName(file));
-    return names;
-  }();
-  for (const TargetRecord& record : *records) {
+  for (const TargetRecord& record : records) {
     const std::string who = record.report ? TraceName(record.report->identity) : record.target;
     if (record.outcome == Outcome::kFailed)
       run.missing.push_back(absl::StrCat(who, " was not captured: ", record.error));
@@ -84,34 +90,6 @@ void NoteMissing(const std::vector<fs::path>& files, RunFiles& run) {
         run.missing.push_back(absl::StrCat(part.name, " is in the run's manifest, but is gone"));
     }
   }
-}
-
-absl::StatusOr<RunFiles> ReadFolder(const fs::path& folder) {
-  absl::StatusOr<std::vector<fs::path>> files = List(folder);
-  if (!files.ok()) return files.status();
-  RunFiles run = {.path = folder};
-  std::set<std::string> hosts;
-  for (const fs::path& file : *files) {
-    const std::string name = PlainName(file);
-    if (name.ends_with(kXPlaneSuffix)) hosts.emplace(absl::StripSuffix(name, kXPlaneSuffix));
-  }
-  std::map<fs::path, std::map<int, fs::path>, decltype(&InNaturalOrder)> traces(InNaturalOrder);
-  for (const fs::path& file : *files) {
-    const std::string name = PlainName(file);
-    const bool is_json = name.ends_with(".json") && !name.ends_with(kRecordSuffix);
-    // JAX writes its XSpace a second time as HOST.trace.json.gz, and a third as perfetto_trace.json.gz.
-    const bool is_copy = hosts.contains(std::string(absl::StripSuffix(name, ".trace.json"))) ||
-                         (!hosts.empty() && name == "perfetto_trace.json");
-    if (IsFolder(file) || !(name.ends_with(kXPlaneSuffix) || (is_json && !is_copy))) continue;
-    const auto [first, number] = FirstPartOf(file);
-    traces[first][number] = file;
-  }
-  for (const auto& [first, parts] : traces) {
-    TraceFiles& trace = run.traces.emplace_back(TraceFiles{.found_in_folder = true});
-    for (const auto& [number, file] : parts) trace.parts.push_back(file);
-  }
-  NoteMissing(*files, run);
-  return run;
 }
 
 RunFiles ReadFile(const fs::path& file) {
@@ -184,6 +162,32 @@ absl::StatusOr<std::vector<RunFiles>> Locate(const fs::path& path, bool only_new
 }
 
 }  // namespace
+
+RunFiles ArrangeRun(std::span<const fs::path> files, std::span<const TargetRecord> records) {
+  std::set<std::string> hosts;
+  for (const fs::path& file : files) {
+    const std::string name = PlainName(file);
+    if (name.ends_with(kXPlaneSuffix)) hosts.emplace(absl::StripSuffix(name, kXPlaneSuffix));
+  }
+  std::map<fs::path, std::map<int, fs::path>, decltype(&InNaturalOrder)> traces(InNaturalOrder);
+  for (const fs::path& file : files) {
+    const std::string name = PlainName(file);
+    const bool is_json = name.ends_with(".json") && !name.ends_with(kRecordSuffix);
+    // JAX writes its XSpace a second time as HOST.trace.json.gz, and a third as perfetto_trace.json.gz.
+    const bool is_copy = hosts.contains(std::string(absl::StripSuffix(name, ".trace.json"))) ||
+                         (!hosts.empty() && name == "perfetto_trace.json");
+    if (!name.ends_with(kXPlaneSuffix) && (!is_json || is_copy)) continue;
+    const auto [first, number] = FirstPartOf(file);
+    traces[first][number] = file;
+  }
+  RunFiles run;
+  for (const auto& [first, parts] : traces) {
+    TraceFiles& trace = run.traces.emplace_back(TraceFiles{.found_in_folder = true});
+    for (const auto& [number, file] : parts) trace.parts.push_back(file);
+  }
+  NoteMissing(files, records, run);
+  return run;
+}
 
 absl::StatusOr<std::vector<RunFiles>> LocateRuns(const fs::path& path) { return Locate(path, /*only_newest=*/false); }
 

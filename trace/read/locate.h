@@ -3,12 +3,15 @@
 #define FLEETPROF_TRACE_READ_LOCATE_H_
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 
 namespace fleetprof::trace {
+
+struct TargetRecord;
 
 // One file, or the files that are the parts of one process's XSpace.
 struct TraceFiles {
@@ -21,6 +24,9 @@ struct RunFiles {
   std::vector<TraceFiles> traces;    // In order of name, with rank2 before rank10.
   std::vector<std::string> missing;  // Processes that should have a trace here and do not, each with the reason.
 };
+
+// Tells a run's traces by the names of its files, which it does not open.
+RunFiles ArrangeRun(std::span<const std::filesystem::path> files, std::span<const TargetRecord> records);
 
 // A logdir's runs, the newest last. Any other path is one run. It is an error if there is no trace at all.
 absl::StatusOr<std::vector<RunFiles>> LocateRuns(const std::filesystem::path& path);
