@@ -6,6 +6,7 @@
 #include "cli/client_options.h"
 #include "cli/interrupt.h"
 #include "cli/results.h"
+#include "client/store/store.h"
 
 namespace fleetprof::cli {
 namespace {
@@ -20,7 +21,7 @@ int Capture(const Arguments& arguments) {
   ShowProgress("Connecting");
   const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
   const Interrupt interrupt;
-  const absl::StatusOr<trace::RunFolder> run = trace::RunFolder::Create(request->logdir);
+  const absl::StatusOr<trace::RunFolder> run = client::CreateRun(request->logdir);
   if (!run.ok()) return FailOnLogdir(run.status());
 
   client::CaptureOptions options{.session = request->session, .save = request->save, .finish_now = interrupt.token()};

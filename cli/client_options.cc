@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/store/store.h"
 #include "local/settings.h"
 
 namespace fleetprof::cli {
@@ -37,7 +38,9 @@ local::Parsed<std::string> ParseName(std::string_view text) {
 }
 
 local::Parsed<std::string> ParseLogdir(std::string_view text) {
-  if (text.find("://") != std::string_view::npos) return {.error = "it must be a folder, not a URL"};
+  if (const absl::Status opened = client::OpenStore(text).status(); !opened.ok() && !text.empty()) {
+    return {.error = std::string(opened.message())};
+  }
   return ParseName(text);
 }
 
@@ -79,7 +82,10 @@ std::vector<Option> SessionOptionGroup() {
 
 std::vector<Option> SaveOptionGroup() {
   return {
-      {.name = "--logdir", .value = "DIR", .help = "Where to save the run; created if need be", .required = true},
+      {.name = "--logdir",
+       .value = "DIR",
+       .help = "Where to save the run: a folder, or s3://BUCKET/PREFIX",
+       .required = true},
       {"--part-size", "SIZE", "Split a trace into files of at most this size (default 2GiB)"},
       {"--compress", "", "Compress on the way even from loopback, as suits a tunnel"},
   };

@@ -3,6 +3,7 @@
 #include "cli/client_options.h"
 #include "cli/results.h"
 #include "client/capture.h"
+#include "client/store/store.h"
 
 namespace fleetprof::cli {
 namespace {
@@ -11,7 +12,7 @@ int Collect(const Arguments& arguments) {
   const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
   if (!request.ok()) return UsageError("collect", request.status().message());
   const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
-  const absl::StatusOr<trace::RunFolder> run = trace::RunFolder::Create(request->logdir);
+  const absl::StatusOr<trace::RunFolder> run = client::CreateRun(request->logdir);
   if (!run.ok()) return FailOnLogdir(run.status());
   return ReportResults(client::CollectAll(processes, request->save, *run), *request, &*run);
 }

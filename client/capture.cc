@@ -124,7 +124,7 @@ void RecordXprofServer(Result& result, const CaptureOptions& options, const trac
   const SessionOptions& session = options.session;
   const bool python_calls = std::ranges::find(session.sources, "python") != session.sources.end();
   const absl::StatusOr<XprofTrace> profile = ProfileXprofServer(
-      *result.process.xprof_server, {session.duration, python_calls, run.path()}, options.finish_now);
+      *result.process.xprof_server, {session.duration, python_calls, run.scratch()}, options.finish_now);
   result.error = profile.status();
   if (!profile.ok()) return;
   if (session.buffer_bytes != 0 || session.record_shapes || session.light || !session.step_scope.empty() ||

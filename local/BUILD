@@ -1,4 +1,4 @@
-# What the agents and the command on one machine must agree on. The loader links it, so it needs only the C++ library.
+# What the agents and the command must agree on. The targets that the loader links need only the C++ library.
 
 package(default_visibility = [
     "//agent:__subpackages__",
@@ -72,4 +72,18 @@ cc_test(
         ":launcher",
         "@deps//:gtest_main",
     ],
+)
+
+cc_library(
+    name = "text_file",
+    srcs = ["text_file.cc"],
+    hdrs = ["text_file.h"],
+    deps = ["@deps//:absl"],
+)
+
+cc_library(
+    name = "openssl",
+    srcs = ["openssl.cc"],
+    hdrs = ["openssl.h"],
+    deps = ["@deps//:crypto"],
 )

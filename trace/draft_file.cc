@@ -61,6 +61,10 @@ DraftFile::~DraftFile() {
   if (!name_.empty()) unlink(name_.c_str());
 }
 
+std::filesystem::path DraftFile::OpenablePath() const {
+  return name_.empty() ? std::filesystem::path(DescriptorPath(fd_)) : name_;
+}
+
 absl::Status DraftFile::Fail(int error) {
   return status_ = absl::ErrnoToStatus(error, absl::StrCat("cannot write ", meant_.native()));
 }

@@ -43,6 +43,10 @@ class DraftFile {
   void Keep() { name_.clear(); }
 
   uint64_t size() const { return size_; }
+  const absl::Status& status() const { return status_; }
+
+  // A path by which this process can open the draft, for as long as it lives.
+  std::filesystem::path OpenablePath() const;
 
  private:
   absl::Status Fail(int error);

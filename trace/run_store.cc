@@ -147,24 +147,30 @@ std::string TraceName(const Identity& identity) {
   return absl::StrCat(name, "_pid", identity.pid);
 }
 
+std::string NewRunName(std::string_view timestamp, int attempt) {
+  return attempt == 1 ? std::string(timestamp) : absl::StrCat(timestamp, "_", absl::Dec(attempt, absl::kZeroPad3));
+}
+
+absl::Status CheckRunName(std::string_view run) {
+  if (!run.empty() && !run.starts_with('.') && run.find('/') == std::string_view::npos) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", run, "' cannot name a run: use one folder name, with no slash and no leading dot"));
+}
+
 absl::StatusOr<RunFolder> RunFolder::Create(const fs::path& logdir) {
   const fs::path runs = logdir / "plugins" / "profile";
   if (absl::Status made = MakeFolders(runs); !made.ok()) return made;
   const std::string stamp = TimestampName(int64_t{time(nullptr)} * 1'000'000'000);
   for (int attempt = 1;; ++attempt) {
-    // The padding keeps the runs of one second in order when their names are sorted.
-    const std::string name = attempt == 1 ? stamp : absl::StrCat(stamp, "_", absl::Dec(attempt, absl::kZeroPad3));
+    const std::string name = NewRunName(stamp, attempt);
     if (mkdir((runs / name).c_str(), 0777) == 0) return Join(logdir, name);
     if (errno != EEXIST) return FolderError(errno, runs / name);
   }
 }
 
 absl::StatusOr<RunFolder> RunFolder::Join(const fs::path& logdir, std::string_view run) {
-  if (run.empty() || run.starts_with('.') || run.find('/') != std::string_view::npos) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("'", run, "' cannot name a run: use one folder name, with no slash and no leading dot"));
-  }
-  RunFolder folder(logdir / "plugins" / "profile" / run);
+  if (absl::Status named = CheckRunName(run); !named.ok()) return named;
+  RunFolder folder(logdir / "plugins" / "profile" / run, nullptr);
   if (absl::Status made = MakeFolders(folder.path()); !made.ok()) return made;
   if (absl::Status writable = CheckWritable(folder.path()); !writable.ok()) {
     folder.RemoveIfEmpty();
@@ -173,10 +179,13 @@ absl::StatusOr<RunFolder> RunFolder::Join(const fs::path& logdir, std::string_vi
   return folder;
 }
 
-void RunFolder::RemoveIfEmpty() const { rmdir(path_.c_str()); }
+void RunFolder::RemoveIfEmpty() const {
+  if (remote_ != nullptr) return remote_->RemoveIfEmpty();
+  rmdir(path_.c_str());
+}
 
 TraceWriter::TraceWriter(const RunFolder& run, std::string name)
-    : folder_(run.path()), name_(SafeName(std::move(name), kMaxNameBytes)) {}
+    : remote_(run.remote_), folder_(run.scratch()), name_(SafeName(std::move(name), kMaxNameBytes)) {}
 
 absl::Status TraceWriter::BeginPart() {
   // Drafts have no names, so another writer may have taken the run for empty and removed it. If it cannot be made
@@ -193,14 +202,30 @@ absl::Status TraceWriter::Append(std::string_view bytes) {
 
 absl::Status TraceWriter::Sync() {
   for (DraftFile& part : parts_) {
-    if (absl::Status synced = part.Sync(); !synced.ok()) return synced;
+    // A draft that is only on its way to another machine need not outlast a crash.
+    if (absl::Status synced = remote_ != nullptr ? part.status() : part.Sync(); !synced.ok()) return synced;
   }
   return absl::OkStatus();
 }
 
+absl::Status TraceWriter::Upload(const TargetRecord& record, const std::string& record_name,
+                                 const DraftFile& record_file) {
+  absl::Status status;
+  size_t sent = 0;
+  while (sent < parts_.size() &&
+         (status = remote_->Upload(record.parts[sent].name, parts_[sent].OpenablePath())).ok()) {
+    ++sent;
+  }
+  if (status.ok()) status = remote_->Upload(record_name, record_file.OpenablePath());
+  while (!status.ok() && sent > 0) remote_->Remove(record.parts[--sent].name);
+  return status;
+}
+
 absl::Status TraceWriter::Publish(const std::string& name, TargetRecord& record) {
   const fs::path path = folder_ / absl::StrCat(name, kRecordSuffix);
-  if (access(path.c_str(), F_OK) == 0) return absl::AlreadyExistsError(name);
+  if (remote_ != nullptr ? remote_->Has(path.filename().native()) : access(path.c_str(), F_OK) == 0) {
+    return absl::AlreadyExistsError(name);
+  }
   record.parts.clear();
   for (const DraftFile& part : parts_) record.parts.push_back({PartName(name, record.parts.size()), part.size()});
 
@@ -208,6 +233,7 @@ absl::Status TraceWriter::Publish(const std::string& name, TargetRecord& record)
   DraftFile file;
   absl::Status status = file.Open(path);
   if (status.ok()) status = file.Append(RecordText(record));
+  if (status.ok() && remote_ != nullptr) return Upload(record, path.filename(), file);
   if (status.ok()) status = file.Sync();
   for (size_t i = 0; i < parts_.size() && status.ok(); ++i) status = parts_[i].Publish(folder_ / record.parts[i].name);
   if (status.ok()) status = file.Publish(path);

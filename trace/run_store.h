@@ -16,6 +16,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,8 +58,35 @@ std::string TimestampName(int64_t unix_ns);
 // "HOST_rankR_pidP", or "HOST_pidP" without a rank, in characters that are safe in a file name.
 std::string TraceName(const Identity& identity);
 
+// The name to try for a new run at this attempt, from 1. The runs of one second sort in the order of their attempts.
+std::string NewRunName(std::string_view timestamp, int attempt);
+
+// INVALID_ARGUMENT unless `run` is one folder name.
+absl::Status CheckRunName(std::string_view run);
+
+// A run that is not on this machine. client/store/ implements it. Thread-safe.
+class RemoteRun {
+ public:
+  virtual ~RemoteRun() = default;
+
+  // A local folder in which files wait until they are whole.
+  virtual const std::filesystem::path& scratch() const = 0;
+
+  virtual bool Has(std::string_view name) = 0;
+
+  // ALREADY_EXISTS if the name is taken.
+  virtual absl::Status Upload(std::string_view name, const std::filesystem::path& file) = 0;
+
+  // These two leave what they cannot remove.
+  virtual void Remove(std::string_view name) = 0;
+  virtual void RemoveIfEmpty() = 0;
+};
+
 class RunFolder {
  public:
+  RunFolder(std::filesystem::path location, std::shared_ptr<RemoteRun> remote)
+      : path_(std::move(location)), remote_(std::move(remote)) {}
+
   // Makes a run that nobody else has, named for the present time. Creates the folders on the way, and fails now if
   // files cannot be written there.
   static absl::StatusOr<RunFolder> Create(const std::filesystem::path& logdir);
@@ -66,15 +94,20 @@ class RunFolder {
   // The same for a run that other writers may share.
   static absl::StatusOr<RunFolder> Join(const std::filesystem::path& logdir, std::string_view run);
 
+  // For a remote run this is a location such as s3://bucket/logs/plugins/profile/RUN, and only good for messages.
   const std::filesystem::path& path() const { return path_; }
+
+  // A folder on this machine for temporary files: the run's own, unless that is remote.
+  const std::filesystem::path& scratch() const { return remote_ != nullptr ? remote_->scratch() : path_; }
 
   // Removes the run's folder if nothing is in it, so that a failed capture leaves no empty run.
   void RemoveIfEmpty() const;
 
  private:
-  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+  friend class TraceWriter;
 
   std::filesystem::path path_;
+  std::shared_ptr<RemoteRun> remote_;
 };
 
 // Writes one process's parts and its record. Nothing shows in the run before Commit, and a writer that is destroyed
@@ -97,8 +130,10 @@ class TraceWriter {
 
  private:
   absl::Status Publish(const std::string& name, TargetRecord& record);
+  absl::Status Upload(const TargetRecord& record, const std::string& record_name, const DraftFile& record_file);
 
-  std::filesystem::path folder_;
+  std::shared_ptr<RemoteRun> remote_;
+  std::filesystem::path folder_;  // Where the drafts are.
   std::string name_;
   std::vector<DraftFile> parts_;
 };

@@ -20,6 +20,8 @@ cc_library(
         ":text",
         "//cli:command",
         "//cli:installation",
+        "//client/store",
+        "//client/store:locate",
         "//trace:utf8",
         "//trace/analysis:compare",
         "//trace/analysis:results_json",
@@ -41,6 +43,7 @@ cc_library(
     hdrs = ["loading.h"],
     deps = [
         "//cli:command",
+        "//client/store:locate",
         "//trace/analysis:compare",
         "//trace/analysis:losses",
         "//trace/analysis:results_json",

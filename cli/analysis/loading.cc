@@ -7,12 +7,34 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "client/store/locate.h"
 #include "nlohmann/json.hpp"
 #include "trace/analysis/losses.h"
 #include "trace/analysis/results_json.h"
 
 namespace fleetprof::cli {
+namespace {
+
+// Names a downloaded file by where it came from.
+std::string AtOrigin(std::string_view text, const trace::RunFiles& run, const trace::TraceFiles& files) {
+  if (!client::IsRemote(run.path.native())) return std::string(text);
+  const std::filesystem::path origin = files.found_in_folder ? run.path : run.path.parent_path();
+  return absl::StrReplaceAll(text, {{files.parts[0].parent_path().native(), origin.native()}});
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<trace::RunFiles>> FindRuns(const std::string& path) {
+  if (client::IsRemote(path)) ShowProgress("Downloading " + path);
+  return client::FetchRuns(path);
+}
+
+absl::StatusOr<trace::RunFiles> FindRun(const std::string& path) {
+  if (client::IsRemote(path)) ShowProgress("Downloading " + path);
+  return client::FetchNewestRun(path);
+}
 
 absl::StatusOr<size_t> ReadCount(const Arguments& arguments, std::string_view option, size_t fallback) {
   size_t count = fallback;
@@ -59,7 +81,8 @@ absl::Status Loader::Read(const trace::RunFiles& run, trace::Trace& trace,
     };
     options_.progress(run.traces[i].parts[0].filename().native(), 0);
     const auto before = static_cast<ptrdiff_t>(trace.processes.size());
-    const absl::Status read = trace::ReadTrace(run.traces[i], options_, trace);
+    absl::Status read = trace::ReadTrace(run.traces[i], options_, trace);
+    read = absl::Status(read.code(), AtOrigin(read.message(), run, run.traces[i]));
     if (absl::IsInvalidArgument(read) && run.traces[i].found_in_folder) {
       Warn(absl::StrCat("skipped: ", absl::StripPrefix(read.message(), "cannot read ")));
     } else if (!read.ok()) {
@@ -73,6 +96,7 @@ absl::Status Loader::Read(const trace::RunFiles& run, trace::Trace& trace,
     trace.processes.erase(std::remove_if(trace.processes.begin() + before, trace.processes.end(), unwanted),
                           trace.processes.end());
     for (auto process = trace.processes.begin() + before; process != trace.processes.end(); ++process, ++processes) {
+      process->file = AtOrigin(process->file, run, run.traces[i]);
       if (!warn_of_losses_) continue;
       for (const std::string& loss : trace::DescribeLosses(*process)) Warn(absl::StrCat(process->Name(), ": ", loss));
     }
@@ -108,7 +132,7 @@ absl::Status Loader::ForEachProcess(const trace::RunFiles& run, const Visitor& v
 }
 
 absl::StatusOr<std::vector<trace::Profile>> Loader::Profiles(const std::filesystem::path& path) {
-  const absl::StatusOr<trace::RunFiles> run = trace::LocateRun(path);
+  const absl::StatusOr<trace::RunFiles> run = FindRun(path);
   if (!run.ok()) return run.status();
   std::vector<trace::Profile> profiles;
   absl::Status read = ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {

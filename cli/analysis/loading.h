@@ -17,7 +17,7 @@ namespace fleetprof::cli {
 inline constexpr std::string_view kPathHelp =
     "PATH is a trace file, a folder of them, a run, or a logdir, which stands for its newest run. Files may be XPlane "
     "or\n"
-    "Chrome JSON, plain, gzip or zstd.\n";
+    "Chrome JSON, plain, gzip or zstd. Any of these may be at s3://BUCKET/PREFIX.\n";
 
 inline Option RankOption() { return {.name = "--rank", .value = "N", .help = "Use only this rank", .repeated = true}; }
 
@@ -26,6 +26,10 @@ absl::StatusOr<size_t> ReadCount(const Arguments& arguments, std::string_view op
 
 // The same for "5%" or "5", which give 0.05.
 absl::StatusOr<double> ReadPercentage(const Arguments& arguments, std::string_view option, double fallback);
+
+// The runs that a PATH stands for, or the newest of them. Those in S3 are downloaded.
+absl::StatusOr<std::vector<trace::RunFiles>> FindRuns(const std::string& path);
+absl::StatusOr<trace::RunFiles> FindRun(const std::string& path);
 
 // One file that cannot be read does not spoil a run: it is reported, and the exit status becomes kExitPartial.
 class Loader {

@@ -25,7 +25,7 @@ int Query(const Arguments& arguments) {
   absl::StatusOr<Loader> loader = Loader::Create(arguments, {.args = true});
   if (!loader.ok()) return UsageError("query", loader.status().message());
   loader->WarnOfLosses();
-  const absl::StatusOr<std::vector<trace::RunFiles>> found = trace::LocateRuns(arguments.Get("PATH"));
+  const absl::StatusOr<std::vector<trace::RunFiles>> found = FindRuns(arguments.Get("PATH"));
   if (!found.ok()) return Fail(found.status());
 
   std::vector<trace::NamedRun> runs;

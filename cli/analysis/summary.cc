@@ -16,7 +16,7 @@ int Summary(const Arguments& arguments) {
   if (!top.ok()) return UsageError("summary", top.status().message());
   absl::StatusOr<Loader> loader = Loader::Create(arguments);
   if (!loader.ok()) return UsageError("summary", loader.status().message());
-  const absl::StatusOr<trace::RunFiles> run = trace::LocateRun(arguments.Get("PATH"));
+  const absl::StatusOr<trace::RunFiles> run = FindRun(arguments.Get("PATH"));
   if (!run.ok()) return Fail(run.status());
 
   std::vector<trace::Summary> summaries;

@@ -6,9 +6,69 @@ package(default_visibility = [
 
 cc_library(
     name = "store",
-    hdrs = ["store.h"],
+    srcs = [
+        "bucket.cc",
+        "bucket.h",
+        "cache.cc",
+        "cache.h",
+        "folder_store.cc",
+        "folder_store.h",
+        "open_file.cc",
+        "open_file.h",
+        "paths.h",
+        "s3_store.cc",
+        "s3_store.h",
+        "s3_upload.cc",
+        "s3_upload.h",
+        "store.cc",
+    ],
+    hdrs = [
+        "scratch_folder.h",
+        "store.h",
+    ],
     deps = [
+        ":aws",
+        "//client/http",
+        "//local:openssl",
+        "//local:registry",
+        "//local:settings",
+        "//trace:draft_file",
         "//trace:run_store",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "aws",
+    srcs = [
+        "aws_credentials.cc",
+        "aws_settings.cc",
+        "xml.cc",
+    ],
+    hdrs = [
+        "aws_credentials.h",
+        "aws_settings.h",
+        "xml.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//client/http",
+        "//local:text_file",
+        "@deps//:absl",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
+    name = "locate",
+    srcs = [
+        "locate.cc",
+        "paths.h",
+    ],
+    hdrs = ["locate.h"],
+    deps = [
+        ":store",
+        "//trace/read",
         "@deps//:absl",
     ],
 )

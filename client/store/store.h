@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -53,8 +54,9 @@ class Store {
   virtual absl::Status Create(std::string_view path, std::string_view content) = 0;
   virtual absl::Status Upload(std::string_view path, const std::filesystem::path& file) = 0;
 
-  // Creates or replaces a small file. Readers see the old content or the new.
+  // These two create or replace a file. Readers see the old content or the new.
   virtual absl::Status Replace(std::string_view path, std::string_view content) = 0;
+  virtual absl::Status UploadOver(std::string_view path, const std::filesystem::path& file) = 0;
 
   // Remove a file, or a folder with all that is in it, which may not be the logdir. What is not there is no error.
   virtual absl::Status Delete(std::string_view path) = 0;
@@ -63,7 +65,13 @@ class Store {
   // A local path from which to read a file, or the files that are directly in a folder. For S3 that is a copy in a
   // cache of bounded size, which stays for an hour after the call at least. Only what has changed is downloaded again.
   virtual absl::StatusOr<std::filesystem::path> Fetch(std::string_view path) = 0;
-  virtual absl::StatusOr<std::filesystem::path> FetchFolder(std::string_view folder) = 0;
+  absl::StatusOr<std::filesystem::path> FetchFolder(std::string_view folder) {
+    return FetchSome(folder, [](std::string_view) { return true; });
+  }
+
+  // FetchFolder, for a caller who will read only the files whose names are `wanted`.
+  using NameFilter = std::function<bool(std::string_view)>;
+  virtual absl::StatusOr<std::filesystem::path> FetchSome(std::string_view folder, const NameFilter& wanted) = 0;
 
   // The logdir's folder, or an empty path if it is not on this machine.
   virtual std::filesystem::path folder() const = 0;
@@ -81,6 +89,7 @@ inline std::string RunPath(std::string_view run) { return std::string(kRunsFolde
 // RunFolder::Create, RunFolder::Join and trace::ReadRecords, for any logdir. For S3, the run's path() is its location,
 // which only messages can use: reach its other files through the store, at RunPath(run.path().filename()).
 absl::StatusOr<trace::RunFolder> CreateRun(const std::shared_ptr<Store>& store);
+absl::StatusOr<trace::RunFolder> CreateRun(std::string_view logdir);
 absl::StatusOr<trace::RunFolder> JoinRun(const std::shared_ptr<Store>& store, std::string_view run);
 absl::StatusOr<std::vector<trace::TargetRecord>> ReadRecords(Store& store, std::string_view run);
 

@@ -37,7 +37,7 @@ def test_help_has_an_example_and_the_manual_has_every_option(machine, command):
         ([*CAPTURE, "--duration", "1s", "--sources", "torhc"], "annotations, torch, python"),
         ([*CAPTURE, "--duration", "1s", "--buffer", "1KiB"], "between 1 MiB and"),
         ([*CAPTURE, "--duration", "1s", "--frobnicate"], "--frobnicate"),
-        (["collect", "local", "--logdir", "s3://bucket"], "not a URL"),
+        (["collect", "local", "--logdir", "gs://bucket"], "gs:// is not supported"),
         (["start"], "TARGET is required"),
         (["stop", "9012"], "pid:9012"),
         (["stop", "@absent"], "No such file"),

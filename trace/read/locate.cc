@@ -57,17 +57,6 @@ std::pair<fs::path, int> FirstPartOf(const fs::path& path) {
   return {path.parent_path() / (name.substr(0, part) + name.substr(suffix)), number};
 }
 
-absl::StatusOr<RunFiles> ReadFolder(const fs::path& folder) {
-  absl::StatusOr<std::vector<fs::path>> files = List(folder);
-  if (!files.ok()) return files.status();
-  std::erase_if(*files, IsFolder);
-  const absl::StatusOr<std::vector<TargetRecord>> records = ReadRecords(folder);
-  RunFiles run = ArrangeRun(*files, records.ok() ? *records : std::span<const TargetRecord>());
-  run.path = folder;
-  if (!records.ok()) run.missing.emplace_back(records.status().message());
-  return run;
-}
-
 void NoteMissing(std::span<const fs::path> files, std::span<const TargetRecord> records, RunFiles& run) {
   std::set<std::string> present;
   for (const fs::path& file : files) {
@@ -108,11 +97,7 @@ RunFiles ReadFile(const fs::path& file) {
 
 // When a run's last file was written. Copying a logdir may change that, so names that are dates come first.
 std::vector<fs::path> OldestFirst(std::vector<fs::path> runs) {
-  const auto is_date = [](const fs::path& run) {
-    const std::string name = run.filename();
-    return name.size() >= 19 && name.find_first_not_of("0123456789_") == std::string::npos;
-  };
-  if (std::ranges::all_of(runs, is_date)) {
+  if (std::ranges::all_of(runs, IsNamedForItsTime)) {
     std::ranges::sort(runs);
     return runs;
   }
@@ -121,13 +106,6 @@ std::vector<fs::path> OldestFirst(std::vector<fs::path> runs) {
   for (const fs::path& run : runs) written[run] = fs::last_write_time(run, ignored);
   std::ranges::stable_sort(runs, {}, [&](const fs::path& run) { return written[run]; });
   return runs;
-}
-
-absl::Status NoTraces(const RunFiles& run) {
-  return absl::NotFoundError(absl::StrCat("there is no trace in ", run.path.native(), ": ",
-                                          run.missing.empty()
-                                              ? "it has no .xplane.pb or .json file, and no run under plugins/profile"
-                                              : run.missing.front()));
 }
 
 absl::StatusOr<std::vector<RunFiles>> Locate(const fs::path& path, bool only_newest) {
@@ -146,18 +124,18 @@ absl::StatusOr<std::vector<RunFiles>> Locate(const fs::path& path, bool only_new
     std::erase_if(*folders, std::not_fn(IsFolder));
     const std::vector<fs::path> ordered = OldestFirst(*std::move(folders));
     for (auto folder = ordered.rbegin(); folder != ordered.rend() && (runs.empty() || !only_newest); ++folder) {
-      absl::StatusOr<RunFiles> run = ReadFolder(*folder);
+      absl::StatusOr<RunFiles> run = ListRun(*folder);
       if (!run.ok()) return run.status();
       if (!run->traces.empty() || !run->missing.empty()) runs.push_back(*std::move(run));
     }
     std::ranges::reverse(runs);
   }
   if (runs.empty()) {
-    absl::StatusOr<RunFiles> run = ReadFolder(path);
+    absl::StatusOr<RunFiles> run = ListRun(path);
     if (!run.ok()) return run.status();
     runs.push_back(*std::move(run));
   }
-  if (std::ranges::all_of(runs, [](const RunFiles& run) { return run.traces.empty(); })) return NoTraces(runs.back());
+  if (absl::Status any = CheckForTraces(runs); !any.ok()) return any;
   return runs;
 }
 
@@ -187,6 +165,31 @@ RunFiles ArrangeRun(std::span<const fs::path> files, std::span<const TargetRecor
   }
   NoteMissing(files, records, run);
   return run;
+}
+
+absl::StatusOr<RunFiles> ListRun(const fs::path& folder) {
+  absl::StatusOr<std::vector<fs::path>> files = List(folder);
+  if (!files.ok()) return files.status();
+  std::erase_if(*files, IsFolder);
+  const absl::StatusOr<std::vector<TargetRecord>> records = ReadRecords(folder);
+  RunFiles run = ArrangeRun(*files, records.ok() ? *records : std::span<const TargetRecord>());
+  run.path = folder;
+  if (!records.ok()) run.missing.emplace_back(records.status().message());
+  return run;
+}
+
+bool IsNamedForItsTime(const fs::path& run) {
+  const std::string name = run.filename();
+  return name.size() >= 19 && name.find_first_not_of("0123456789_") == std::string::npos;
+}
+
+absl::Status CheckForTraces(const std::vector<RunFiles>& runs) {
+  if (std::ranges::any_of(runs, [](const RunFiles& run) { return !run.traces.empty(); })) return absl::OkStatus();
+  const RunFiles& run = runs.back();
+  return absl::NotFoundError(absl::StrCat("there is no trace in ", run.path.native(), ": ",
+                                          run.missing.empty()
+                                              ? "it has no .xplane.pb or .json file, and no run under plugins/profile"
+                                              : run.missing.front()));
 }
 
 absl::StatusOr<std::vector<RunFiles>> LocateRuns(const fs::path& path) { return Locate(path, /*only_newest=*/false); }

@@ -34,6 +34,17 @@ absl::StatusOr<std::vector<RunFiles>> LocateRuns(const std::filesystem::path& pa
 // The same, with only the newest run of a logdir.
 absl::StatusOr<RunFiles> LocateRun(const std::filesystem::path& path);
 
+// The steps of that search, for those who search elsewhere than on a disk.
+//
+// The files that are directly in a folder, as one run, which may have no traces.
+absl::StatusOr<RunFiles> ListRun(const std::filesystem::path& folder);
+
+// Whether a run's name is a date, and so tells its age better than the times of its files do.
+bool IsNamedForItsTime(const std::filesystem::path& run);
+
+// NOT_FOUND, with the reason, unless one of the runs has a trace. There must be a run.
+absl::Status CheckForTraces(const std::vector<RunFiles>& runs);
+
 }  // namespace fleetprof::trace
 
 #endif  // FLEETPROF_TRACE_READ_LOCATE_H_
