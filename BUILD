@@ -7,6 +7,7 @@ bundle(
         "//agent/include:fleetprof/fleetprof.h": "include/fleetprof/",
         "//client/http:engine": "lib/fleetprof/net/",
         "@net_deps//:ssl/cacert.pem": "lib/fleetprof/net/",
+        "//agent/include:fleetprof/plugin.h": "include/fleetprof/",
         "//trace/sql:engine": "lib/fleetprof/sql/",
         "//python:package": "python/fleetprof/",
     },
@@ -19,6 +20,8 @@ bundle(
     },
     standalone = {
         "//agent/loader:libfleetprof.so": "lib/libfleetprof.so",
+        "//agent/sources/nvtx:libfleetprof_nvtx.so": "lib/fleetprof/",
+        "//agent/sources/opencl:libfleetprof_opencl.so": "lib/fleetprof/",
         "//python:_native.abi3.so": "python/fleetprof/",
     },
     visibility = ["//tests:__subpackages__"],

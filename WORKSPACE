@@ -28,6 +28,7 @@ environment_repository(
     build_file = "//third_party:device_headers.BUILD",
     folders = [
         "include",
+        "lib",
         "targets",
     ],
     variable = "FLEETPROF_DEVICES_ENV",

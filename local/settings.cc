@@ -142,7 +142,8 @@ Parsed<std::vector<std::string>> ExpandSources(const std::vector<std::string>& w
   Parsed<std::vector<std::string>> names;
   for (const std::string& word : words) {
     const std::string lower = Lower(Trim(word));
-    bool known = false;
+    bool known = lower.size() > kPluginPrefix.size() && lower.starts_with(kPluginPrefix);
+    if (known && std::ranges::find(names.value, lower) == names.value.end()) names.value.push_back(lower);
     for (const SourceName& source : kSourceNames) {
       if (lower != source.name && (source.alias.empty() || lower != source.alias)) continue;
       known = true;
@@ -155,7 +156,7 @@ Parsed<std::vector<std::string>> ExpandSources(const std::vector<std::string>& w
       const std::string alias = ", " + std::string(source.alias);
       if (!source.alias.empty() && (choices + ",").find(alias + ",") == std::string::npos) choices += alias;
     }
-    return {.error = "there is no source '" + word + "'. The sources are " + choices};
+    return {.error = "there is no source '" + word + "'. The sources are " + choices + ", and plugin:NAME"};
   }
   return names;
 }
@@ -248,6 +249,15 @@ Settings ReadSettings(const VariableLookup& lookup) {
   read("FLEETPROF_KEEP", ParseLimit, settings.keep);
   read("FLEETPROF_FOLLOW_FORK", ParseSwitch, settings.follow_fork);
   read("FLEETPROF_MONOTONIC_CLOCK", ParseSwitch, settings.monotonic_clock);
+  read("FLEETPROF_INJECT_NVTX", ParseSwitch, settings.inject_nvtx);
+  read("FLEETPROF_INJECT_OPENCL", ParseSwitch, settings.inject_opencl);
+  settings.plugins = SplitList(text("FLEETPROF_PLUGINS"));
+  if (constexpr size_t kMost = kSourceCount - static_cast<size_t>(SourceId::kFirstPlugin);
+      settings.plugins.size() > kMost) {
+    settings.problems.push_back("FLEETPROF_PLUGINS has room for " + std::to_string(kMost) + " plug-ins, so " +
+                                settings.plugins[kMost] + " and any after it are ignored.");
+    settings.plugins.resize(kMost);
+  }
   settings.output = text("FLEETPROF_OUTPUT");
   settings.sources = SplitList(text("FLEETPROF_SOURCES"));
   settings.step_scope = text("FLEETPROF_STEP_SCOPE");

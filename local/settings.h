@@ -84,6 +84,9 @@ struct Settings {
   bool cupti_finalize = false;
   uint64_t cupti_device_memory = uint64_t{64} << 20;
   bool monotonic_clock = false;  // In place of the cycle counter.
+  std::vector<std::string> plugins;
+  bool inject_nvtx = true;
+  bool inject_opencl = true;
 
   // A sentence for each variable that was ignored, which names it and the cause.
   std::vector<std::string> problems;

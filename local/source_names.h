@@ -8,8 +8,20 @@
 
 namespace fleetprof {
 
-// Indexes kSourceNames. Chunks store it, so add new ones at the end.
-enum class SourceId : uint8_t { kAnnotations, kTorch, kPython, kCupti };
+// Indexes kSourceNames. Chunks store it, so add new ones before kFirstPlugin.
+enum class SourceId : uint8_t {
+  kAnnotations,
+  kTorch,
+  kPython,
+  kCupti,
+  kNvtx,
+  kOpenCl,
+  kLevelZero,
+  kMspti,
+  kCnpapi,
+  kXpti,
+  kFirstPlugin = 12,  // This and the rest go to the plug-ins of FLEETPROF_PLUGINS, in order.
+};
 
 struct SourceName {
   std::string_view name;
@@ -22,9 +34,20 @@ inline constexpr auto kSourceNames = std::to_array<SourceName>({
     {"torch", "cpu", true},
     {"python", "", false},
     {"cupti", "cuda", true},
+    {"nvtx", "", true},
+    {"opencl", "", true},
+    {"level_zero", "xpu", false},
+    {"mspti", "npu", false},
+    {"cnpapi", "mlu", false},
+    {"xpti", "", false},
 });
+static_assert(kSourceNames.size() <= static_cast<size_t>(SourceId::kFirstPlugin));
 
-inline constexpr size_t kSourceCount = kSourceNames.size();
+// Of ids, some of which no source has.
+inline constexpr size_t kSourceCount = 16;
+
+// The source of the plug-in libacme.so is "plugin:acme". Only a process knows which of these it has.
+inline constexpr std::string_view kPluginPrefix = "plugin:";
 
 }  // namespace fleetprof
 

@@ -28,11 +28,11 @@ int64_t Nanoseconds(uint64_t ms) {
 
 std::string IdSuffix(std::string_view name) { return absl::StrCat("/", name.substr(0, 128)); }
 
-bool IsWanted(const SourceName& source, bool is_default, const tensorflow::ProfileOptions& levels) {
-  if (source.name == "python") return is_default || levels.python_tracer_level() > 0;
-  if (!is_default) return false;
-  if (source.name == "annotations") return levels.host_tracer_level() >= 1;
-  return source.alias == "cpu" ? levels.host_tracer_level() >= 2 : levels.device_tracer_level() > 0;
+bool IsWanted(const agent::SourceStatus& source, const tensorflow::ProfileOptions& levels) {
+  if (source.name == "python") return source.is_default || levels.python_tracer_level() > 0;
+  if (!source.is_default) return false;
+  if (source.name == "annotations" || source.name == "nvtx") return levels.host_tracer_level() >= 1;
+  return source.name == "torch" ? levels.host_tracer_level() >= 2 : levels.device_tracer_level() > 0;
 }
 
 }  // namespace
@@ -49,9 +49,8 @@ absl::StatusOr<std::vector<std::string>> XprofSessions::SourcesFor(const tensorf
   if (levels.version() == 0) return names;
   const std::vector<agent::SourceStatus> sources = control_.Status().sources;
   bool all_as_default = true;
-  for (size_t index = 0; index < sources.size(); ++index) {
-    const agent::SourceStatus& source = sources[index];
-    const bool wanted = IsWanted(kSourceNames[index], source.is_default, levels);
+  for (const agent::SourceStatus& source : sources) {
+    const bool wanted = IsWanted(source, levels);
     all_as_default &= wanted == source.is_default;
     if (wanted && (source.available || !source.is_default)) names.push_back(source.name);
   }

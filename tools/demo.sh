@@ -1,12 +1,13 @@
 # shellcheck shell=bash
-# ./dev demo [LOGDIR]: starts the example search service under load, captures it, and says where its time went.
+# ./dev demo [LOGDIR]: starts a search service under load and an OpenCL pipeline, captures both, and says where their
+# time went.
 
 logdir=${1:-logs}
 [[ $logdir == /* || $PWD == "$ROOT" ]] || logdir=$PWD/$logdir
 # The end-to-end tests have built it all, and are running from dist/ meanwhile.
 if [ -z "${FLEETPROF_DEMO_PREBUILT:-}" ]; then
   build
-  run_bazel build //examples/search_service
+  run_bazel build //examples/search_service //examples:image_pipeline
 fi
 cd "$ROOT" || exit
 python=$(ensure_env build)/bin/python3
@@ -41,6 +42,14 @@ exec {load}< <(exec "$python" examples/load.py "${listening##* }")
 started+=($!)
 read -r -u "$load" sending || die "the load generator did not start"
 echo "$sending"
+
+# PoCL is an OpenCL device on the CPU, so this process has a device's timeline on any machine.
+OCL_ICD_VENDORS=$(ensure_env runtimes)/etc/OpenCL/vendors
+export OCL_ICD_VENDORS POCL_CACHE_DIR=$CACHE/pocl
+show "fleetprof run --listen $address -- image_pipeline"
+exec {pipeline}< <(exec fleetprof run --listen "$address" -- bazel-bin/examples/image_pipeline)
+started+=($!)
+read -r -u "$pipeline" _ || die "the OpenCL example did not start"
 
 show "fleetprof capture $address --duration 2s --logdir $logdir"
 fleetprof capture "$address" --duration 2s --logdir "$logdir"

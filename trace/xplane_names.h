@@ -69,6 +69,12 @@ inline constexpr std::string_view kMemoryBandwidth = "memory_bandwidth";  // uin
 inline constexpr std::string_view kSyncLineSuffix = " synchronisation";
 inline constexpr std::string_view kOverheadLineSuffix = " overhead";
 
+// An event on a device's queue that does no work. No kernel's name has a space.
+inline constexpr std::string_view kBarrier = "Queue barrier";
+
+// Before the name of a kernel that its vendor's tracer reports as communication.
+inline constexpr std::string_view kCollectivePrefix = "collective: ";
+
 // What XLA writes.
 inline constexpr std::string_view kHloOp = "hlo_op";
 inline constexpr std::string_view kSourceOp = "name";     // The JAX operation that an HLO operation came from.

@@ -16,6 +16,33 @@ cc_library(
     deps = ["//agent/sources:source"],
 )
 
+# For a back end whose vendor fills no buffers of ours.
+cc_library(
+    name = "device_log",
+    srcs = [
+        "device_log.cc",
+        "offset_track.cc",
+        "record_cache.cc",
+    ],
+    hdrs = [
+        "device_log.h",
+        "offset_track.h",
+        "record_cache.h",
+    ],
+    deps = [":device_source"],
+)
+
+cc_test(
+    name = "device_log_test",
+    size = "medium",
+    srcs = ["device_log_test.cc"],
+    deps = [
+        ":activity",
+        ":device_log",
+        "@deps//:gtest_main",
+    ],
+)
+
 cc_library(
     name = "activity",
     srcs = [
@@ -33,6 +60,7 @@ cc_library(
     deps = [
         ":device_source",
         "//agent/recorder:recording",
+        "//trace:xplane_names",
     ],
 )
 

@@ -147,12 +147,11 @@ class Builder {
   }
 
   uint32_t NameOf(const Work& work) {
-    const bool is_transfer = work.kind == WorkKind::kCopy || work.kind == WorkKind::kFill;
+    const bool is_nameless = IsOnDevice(work.kind) && work.kind != WorkKind::kKernel;
     const uint64_t key = work.kind == WorkKind::kCopy ? static_cast<uint64_t>(work.direction) : work.name_key;
     const auto [entry, added] = names_.try_emplace({work.kind, key}, activity_.names.size());
     if (added)
-      activity_.names.push_back(is_transfer ? std::string(TransferName(work))
-                                            : Demangle(decoder_.Name(work.kind, key)));
+      activity_.names.push_back(is_nameless ? std::string(FixedName(work)) : Demangle(decoder_.Name(work.kind, key)));
     return entry->second;
   }
 
@@ -183,6 +182,7 @@ class Builder {
       const Launch* const launch = launches_.Find(correlation);
       rejected_ += launch == nullptr || launch->caller != Launch::kAfterStop ? 1 : 0;
     }
+    rejected_ += decoder_.unfinished;
     activity_.counts.rejected += rejected_;
     if (rejected_ > 0) {
       activity_.notes.emplace_back(

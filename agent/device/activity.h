@@ -58,6 +58,7 @@ struct Activity {
   };
 
   SourceId source{};
+  std::string source_name;
   std::map<uint16_t, DeviceInfo> devices;
   std::vector<Track> tracks;
   MappedVector<Shape> shapes;

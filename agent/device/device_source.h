@@ -41,6 +41,9 @@ class DeviceDecoder {
 
   // False if the tracer may have missed work that nobody counted. Source::Notes says why.
   bool losses_are_known = true;
+
+  // Work that was launched and had not ended by the last flush, and so has no record.
+  uint64_t unfinished = 0;
 };
 
 class DeviceSource : public Source {
@@ -53,6 +56,9 @@ class DeviceSource : public Source {
 
   // Null if it has never traced. Quick, on any thread.
   virtual std::unique_ptr<DeviceDecoder> Decoder() = 0;
+
+  // The most memory that it takes beside the recorder's buffers, while it traces. It comes out of the budget.
+  virtual uint64_t OwnBytes() const { return 0; }
 
   // Whether it has a tracer that only one tool in the process can have. Quick, on any thread.
   virtual bool HoldsTracer() const { return false; }

@@ -14,13 +14,14 @@ enum class WorkKind : uint8_t {
   kKernel,
   kCopy,
   kFill,
+  kBarrier,
   // On the host.
   kCall,      // A thread's call to the runtime or the driver. It may launch work.
   kSync,      // A wait for a queue, an event or a device.
   kOverhead,  // Time that the driver or its tracer took for itself.
 };
 
-constexpr bool IsOnDevice(WorkKind kind) { return kind <= WorkKind::kFill; }
+constexpr bool IsOnDevice(WorkKind kind) { return kind <= WorkKind::kBarrier; }
 
 enum class Direction : uint8_t { kOther, kHostToDevice, kDeviceToHost, kDeviceToDevice, kPeerToPeer };
 
@@ -37,7 +38,7 @@ enum class MemoryKind : uint8_t {
 
 // All of a record that tends to repeat. Leave at 0 what does not apply.
 struct Work {
-  uint64_t name_key = 0;  // Whatever DeviceDecoder::Name needs. Copies and fills have no name.
+  uint64_t name_key = 0;  // Whatever DeviceDecoder::Name needs. Copies, fills and barriers have no name.
   uint64_t bytes = 0;     // Of a copy or a fill.
   std::array<uint32_t, 3> grid{};
   std::array<uint16_t, 3> block{};

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "trace/xplane_names.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -30,7 +31,8 @@ std::string Demangle(std::string name) {
   return name;
 }
 
-std::string_view TransferName(const Work& work) {
+std::string_view FixedName(const Work& work) {
+  if (work.kind == WorkKind::kBarrier) return trace::xplane::kBarrier;
   // XProf's overview counts a copy as a transfer only under these spellings.
   constexpr std::array kCopies = {"MemcpyOther", "MemcpyHToD", "MemcpyDToH", "MemcpyDToD", "MemcpyP2P"};
   return work.kind == WorkKind::kFill ? "Memset" : kCopies[static_cast<size_t>(work.direction) % kCopies.size()];

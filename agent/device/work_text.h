@@ -12,8 +12,8 @@ namespace fleetprof::agent {
 // A name that is not mangled, or is too long for the demangler, stays as it is.
 std::string Demangle(std::string name);
 
-// Of a copy or a fill.
-std::string_view TransferName(const Work& work);
+// Of a copy, a fill or a barrier.
+std::string_view FixedName(const Work& work);
 
 // The value of kernel_details, memcpy_details or Memset_details.
 std::string Details(const Work& work, const DeviceInfo& device);

@@ -34,10 +34,13 @@ alignas(Recorder) char recorder_storage[sizeof(Recorder)];
 Recorder& TheRecorder() { return *std::launder(reinterpret_cast<Recorder*>(recorder_storage)); }
 
 struct Engine {
-  explicit Engine(const abi::LoaderCalls& loader) : host(loader) {}
+  explicit Engine(const abi::LoaderCalls& loader)
+      : host(loader),
+        sources(MakeSources({TheRecorder(), host, [this](const char* name) { return host.Variable(name); },
+                             loader.private_folder()})) {}
 
   LoaderHost host;
-  Sources sources = MakeSources({TheRecorder(), host, [this](const char* name) { return host.Variable(name); }});
+  Sources sources;
   Process* process = new Process(host, TheRecorder(), sources);
   std::string logdir;  // Of FLEETPROF_OUTPUT.
   std::string run;

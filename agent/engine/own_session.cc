@@ -15,6 +15,7 @@ absl::Status OwnSession::Start(const fleetprof_options& options) {
                       .buffer_bytes = options.buffer_bytes,
                       .step_scope = options.step_scope != nullptr ? options.step_scope : "",
                       .record_shapes = options.record_shapes != 0,
+                      .light = options.light != 0,
                       .force = options.force != 0,
                       .in_process = true});
   if (session.ok()) id_ = session->id;

@@ -67,7 +67,7 @@ class DevicePlane : public Plane {
       const bool is_ours = IsOnDevice(shape.work.kind) && shape.work.device == device;
       if (details_.size() < kSharedDetails) details_.push_back(is_ours ? Details(shape.work, info_) : "");
       if (is_ours)
-        kinds_[shape.work.queue].insert(shape.work.kind == WorkKind::kKernel ? "Compute" : TransferName(shape.work));
+        kinds_[shape.work.queue].insert(shape.work.kind == WorkKind::kKernel ? "Compute" : FixedName(shape.work));
     }
   }
 
@@ -127,6 +127,8 @@ class DevicePlane : public Plane {
     const FixedStat details = work.kind == WorkKind::kKernel ? kKernelDetails
                               : work.kind == WorkKind::kCopy ? kMemcpyDetails
                                                              : kMemsetDetails;
+    // Without details, no viewer counts it as a kernel or as a transfer.
+    if (work.kind == WorkKind::kBarrier) return {sink.Name(NameUse::kEvent, activity_.names[name]), ""};
     std::array<char, 1024> stats;
     char* at = index < details_.size()
                    ? wire::NumberStat(stats.data(), details, wire::kStatRef, sink.Name(NameUse::kStat, details_[index]))

@@ -34,6 +34,8 @@ class HostPlane : public Plane {
     }
     for (auto& [id, track] : tracks) {
       track.id = id;
+      if (const auto given = recording.thread_names().find(id); given != recording.thread_names().end())
+        track.name = absl::StrCat(given->second, "/", id);
       // Threads often name themselves after they start, so the last name counts.
       if (track.name.empty())
         track.name = absl::StrCat(track.segments.empty() ? "thread" : track.segments.back()->thread_name(), "/", id);
@@ -60,8 +62,7 @@ class HostPlane : public Plane {
     const bool is_sync = track.kind == WorkKind::kSync;
     const auto source = static_cast<uint8_t>(activity.source);
     HostTrack& extra = tracks[kFirstExtraId + 2 * source + (is_sync ? 0 : 1)];
-    extra.name =
-        absl::StrCat(kSourceNames[source].name, is_sync ? xplane::kSyncLineSuffix : xplane::kOverheadLineSuffix);
+    extra.name = absl::StrCat(activity.source_name, is_sync ? xplane::kSyncLineSuffix : xplane::kOverheadLineSuffix);
     return extra;
   }
 

@@ -1,6 +1,12 @@
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["fleetprof/fleetprof.h"])
+exports_files(glob(["fleetprof/*.h"]))
+
+cc_library(
+    name = "plugin",
+    hdrs = ["fleetprof/plugin.h"],
+    strip_include_prefix = "/agent/include",
+)
 
 cc_library(
     name = "headers",

@@ -24,6 +24,8 @@ cc_binary(
         "doorman.h",
         "environment.cc",
         "environment.h",
+        "injection.cc",
+        "injection.h",
         "libraries.cc",
         "libraries.h",
         "listeners.cc",

@@ -34,6 +34,7 @@ struct LoaderCalls {
   void (*labels)(TextSink keys_and_values);
   const char* (*variable)(const char* name);
   const char* (*runtime_folder)();
+  const char* (*private_folder)();
   const char* (*key)();
   void (*warn)(const char* message);
 };

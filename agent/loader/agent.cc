@@ -19,6 +19,7 @@
 
 #include "agent/loader/doorman.h"
 #include "agent/loader/environment.h"
+#include "agent/loader/injection.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/switches.h"
 #include "agent/loader/threads.h"
@@ -95,6 +96,7 @@ constexpr abi::LoaderCalls kLoaderCalls = {
         },
     .variable = [](const char* name) { return agent->process->variables.Get(name); },
     .runtime_folder = [] { return agent->process->folder.c_str(); },
+    .private_folder = [] { return agent->private_folder.c_str(); },
     .key = [] { return agent->process->key.c_str(); },
     .warn = [](const char* message) { RunErrand([&] { Warn(message); }); },
 };
@@ -217,6 +219,7 @@ void Start() {
   for (const std::string& problem : agent->settings.problems) WarnOnce(variables, problem);
   agent->is_serving = !IsLeftAlone();
   if (!agent->is_serving) return;
+  Inject(agent->settings, agent->private_folder, variables);
   const char* const preload = variables.Get("LD_PRELOAD");
   // A program that loads the agent by itself wants a trace, even an empty one. Under LD_PRELOAD it may be any tool.
   if (!agent->settings.output.empty() && agent->settings.output_pid == 0 &&

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -76,6 +77,10 @@ class Recording {
   // budget: count from its segment's first_step then.
   std::optional<uint64_t> StepNumber(const RecordedEvent& step) const;
 
+  // Names by thread id, which count before the kernel's. Give them before the recording is shared.
+  void NameThreads(std::map<int64_t, std::string> names) { thread_names_.merge(names); }
+  const std::map<int64_t, std::string>& thread_names() const { return thread_names_; }
+
   // Those with events, in order of time.
   const std::vector<Segment>& segments() const { return segments_; }
 
@@ -120,6 +125,7 @@ class Recording {
   Snapshot snapshot_;
   TickScale scale_;
   std::vector<Segment> segments_;
+  std::map<int64_t, std::string> thread_names_;
   std::array<trace::EventCounts, kSourceCount> counts_;
   trace::StepReport steps_;
   std::vector<std::pair<uint64_t, const char*>> sorted_steps_;  // The start and the record of each.

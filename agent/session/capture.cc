@@ -31,9 +31,8 @@ absl::StatusOr<std::shared_ptr<const ExportPlan>> Trace::Plan(const ExportOption
 
 absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options) {
   const local::Settings& settings = core.settings;
-  const local::Parsed<std::vector<std::string>> names = local::ExpandSources(options.sources);
-  if (!names) return absl::InvalidArgumentError(names.error);
-  const SourceSet sources = names.value.empty() ? core.DefaultSources() : ToSourceSet(names.value);
+  const absl::StatusOr<SourceSet> sources = core.ChooseSources(options.sources);
+  if (!sources.ok()) return sources.status();
   if (options.sources.empty()) options.sources = settings.sources;
   if (options.step_scope.empty()) options.step_scope = settings.step_scope;
   options.record_shapes |= settings.shapes;
@@ -51,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   absl::StatusOr<MemoryLedger::Promise> promise =
       core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);
   if (!promise.ok()) return promise.status();
-  return std::unique_ptr<Capture>(new Capture(core, std::move(options), sources, *std::move(promise)));
+  return std::unique_ptr<Capture>(new Capture(core, std::move(options), *sources, *std::move(promise)));
 }
 
 Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise)
@@ -69,7 +68,14 @@ Capture::~Capture() {
 }
 
 absl::Status Capture::Open() {
-  absl::StatusOr<std::unique_ptr<Window>> window = core_.recorder.Open(sources_, budget_bytes_ - export_bytes_);
+  const uint64_t bytes = budget_bytes_ - export_bytes_;
+  uint64_t sources_own = 0;
+  for (size_t index = 0; index < kSourceCount; ++index) {
+    if ((lease_->AttachedDevices() & Bit(static_cast<SourceId>(index))) != 0)
+      sources_own += core_.sources[index]->AsDevice()->OwnBytes();
+  }
+  absl::StatusOr<std::unique_ptr<Window>> window =
+      core_.recorder.Open(sources_, bytes - std::min(sources_own, bytes / 2));
   if (!window.ok()) return window.status();
   window_ = *std::move(window);
   core_.BeginCapture(sources_);
@@ -99,21 +105,27 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
                                            " to fit the process's memory limit."));
   }
   const ExportLimits limits{export_bytes_, MakePace(core_.cgroup.Cores())};
+  // "cpu" asks for whichever of its sources the process has.
+  std::vector<std::string> asked_for = options_.sources;
+  std::erase(asked_for, "cpu");
+  asked_for = local::ExpandSources(asked_for).value;
   std::vector<Activity> activities;
   for (size_t index = 0; index < kSourceCount; ++index) {
     const auto id = static_cast<SourceId>(index);
     if ((sources_ & Bit(id)) == 0) continue;
     Source* const source = core_.sources[index].get();
-    const std::string_view name = kSourceNames[index].name;
+    const std::string name = core_.SourceName(index);
+    if (source != nullptr) recording->NameThreads(source->ThreadNames());
     SourceFacts facts{.name = name,
-                      .asked_for = std::ranges::find(options_.sources, name) != options_.sources.end(),
+                      .asked_for = std::ranges::find(asked_for, name) != asked_for.end(),
                       .found = source != nullptr ? source->Probe().detail : "",
                       .outcome = lease_->Outcome(id),
                       .counts = recording->counts(id)};
     // Now and not at export, since the names that its buffers point to may die when the source detaches.
     const bool has_buffers = source != nullptr && (lease_->AttachedDevices() & Bit(id)) != 0;
     if (const std::unique_ptr<DeviceDecoder> decoder = has_buffers ? source->AsDevice()->Decoder() : nullptr) {
-      const Activity& activity = activities.emplace_back(DecodeActivity(*recording, id, *decoder, limits.pace));
+      Activity& activity = activities.emplace_back(DecodeActivity(*recording, id, *decoder, limits.pace));
+      activity.source_name = name;
       facts.counts = activity.counts;
       facts.outcome.notes.insert(facts.outcome.notes.end(), activity.notes.begin(), activity.notes.end());
     }

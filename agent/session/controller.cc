@@ -62,11 +62,14 @@ Controller::~Controller() {
 
 AgentStatus Controller::Status() {
   AgentStatus status{.identity = core_.Identity()};
+  const SourceSet defaults = core_.ChooseSources({}).value_or(0);
   for (size_t source = 0; source < kSourceCount; ++source) {
+    std::string name = core_.SourceName(source);
+    if (name.empty()) continue;
     const Availability found =
         core_.sources[source] != nullptr ? core_.sources[source]->Probe() : Availability{true, ""};
-    status.sources.push_back({std::string(kSourceNames[source].name), found.available, found.detail,
-                              (core_.DefaultSources() & Bit(static_cast<SourceId>(source))) != 0});
+    status.sources.push_back(
+        {std::move(name), found.available, found.detail, (defaults & Bit(static_cast<SourceId>(source))) != 0});
   }
   const Lock lock(mutex_);
   if (current_ != nullptr) status.session = current_->info;

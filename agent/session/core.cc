@@ -17,14 +17,6 @@ local::VariableLookup VariablesOf(Host& host) {
 
 }  // namespace
 
-SourceSet ToSourceSet(const std::vector<std::string>& names) {
-  SourceSet set = 0;
-  for (size_t source = 0; source < kSourceCount; ++source) {
-    if (std::ranges::find(names, kSourceNames[source].name) != names.end()) set |= Bit(static_cast<SourceId>(source));
-  }
-  return set;
-}
-
 Core::Core(Host& host, Recorder& recorder, const Sources& sources, Cgroup cgroup)
     : host(host),
       recorder(recorder),
@@ -53,13 +45,25 @@ trace::Identity Core::Identity() const {
   return identity;
 }
 
-SourceSet Core::DefaultSources() const {
-  if (!settings.sources.empty()) return ToSourceSet(local::ExpandSources(settings.sources).value);
+std::string Core::SourceName(size_t index) const {
+  if (index < kSourceNames.size()) return std::string(kSourceNames[index].name);
+  return sources[index] != nullptr ? sources[index]->OwnName() : "";
+}
+
+absl::StatusOr<SourceSet> Core::ChooseSources(const std::vector<std::string>& words) const {
+  local::Parsed<std::vector<std::string>> names = local::ExpandSources(words.empty() ? settings.sources : words);
+  if (!names) return absl::InvalidArgumentError(names.error);
+  const bool takes_defaults = names.value.empty();
   SourceSet set = 0;
-  for (size_t source = 0; source < kSourceCount; ++source) {
-    if (kSourceNames[source].is_default) set |= Bit(static_cast<SourceId>(source));
+  for (size_t index = 0; index < kSourceCount; ++index) {
+    // Whoever configures a plug-in wants it to run.
+    const bool is_default = index < kSourceNames.size() ? kSourceNames[index].is_default : sources[index] != nullptr;
+    if (takes_defaults ? is_default : std::erase(names.value, SourceName(index)) > 0)
+      set |= Bit(static_cast<SourceId>(index));
   }
-  return set;
+  if (names.value.empty()) return set;
+  return absl::InvalidArgumentError("the process has no source '" + names.value.front() +
+                                    "'. Its plug-ins are those that FLEETPROF_PLUGINS named when it started");
 }
 
 void Core::SetActive(bool& cause, bool value) {

@@ -24,8 +24,11 @@ class Core {
 
   trace::Identity Identity() const;
 
-  // The sources of a capture that names none.
-  SourceSet DefaultSources() const;
+  // Empty for an id that no source has.
+  std::string SourceName(size_t index) const;
+
+  // The sources that some words stand for. With no words, those of the process's settings, or else the cheap ones.
+  absl::StatusOr<SourceSet> ChooseSources(const std::vector<std::string>& words) const;
 
   // A capture calls the first once its window is open, and the second once it is closed.
   void BeginCapture(SourceSet wanted);
@@ -57,9 +60,6 @@ class Core {
   int annotating_captures_ = 0;
   std::future<void> keeping_ahead_;
 };
-
-// Names that have passed through local::ExpandSources, as a set.
-SourceSet ToSourceSet(const std::vector<std::string>& names);
 
 }  // namespace fleetprof::agent
 

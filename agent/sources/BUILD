@@ -20,6 +20,8 @@ cc_library(
         ":source",
         "//agent/sources/cpython",
         "//agent/sources/cupti",
+        "//agent/sources/nvtx",
+        "//agent/sources/plugin",
         "//agent/sources/python",
         "//agent/sources/torch",
         "//local:source_names",

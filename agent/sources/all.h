@@ -10,7 +10,7 @@
 
 namespace fleetprof::agent {
 
-// Indexed by SourceId. Null for a source that needs no hook, because the program calls it.
+// Indexed by SourceId. Null for a source that needs no hook, because the program calls it, and for ids that are free.
 using Sources = std::array<std::unique_ptr<Source>, kSourceCount>;
 
 Sources MakeSources(const SourceContext& context);

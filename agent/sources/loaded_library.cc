@@ -97,9 +97,9 @@ void Search(ForkGate& fork_gate, std::string_view symbol, Found found) {
 
 }  // namespace
 
-std::optional<Export> FindExport(ForkGate& fork_gate, std::string_view symbol) {
-  std::optional<Export> result;
-  Search(fork_gate, symbol, [&](const char* path, void* address) { result = Export{path, address}; });
+std::optional<FoundSymbol> FindExport(ForkGate& fork_gate, std::string_view symbol) {
+  std::optional<FoundSymbol> result;
+  Search(fork_gate, symbol, [&](const char* path, void* address) { result = FoundSymbol{path, address}; });
   return result;
 }
 

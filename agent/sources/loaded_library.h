@@ -1,6 +1,6 @@
 // Finds code that the application has loaded, and never loads any.
 //
-//   if (const std::optional<Export> found = FindExport(fork_gate, "cuInit")) {
+//   if (const std::optional<FoundSymbol> found = FindExport(fork_gate, "cuInit")) {
 //     absl::StatusOr<LoadedLibrary> library = LoadedLibrary::Pin(found->path);
 //     if (library.ok()) library->Require("cuInit", init);
 //   }
@@ -19,13 +19,13 @@
 
 namespace fleetprof::agent {
 
-struct Export {
+struct FoundSymbol {
   std::string path;  // Empty for the program itself.
   void* address;     // Its library may be half loaded, or be unloaded at any time: see LoadedLibrary::Pin.
 };
 
 // The first definition of a symbol, in order of loading. Takes microseconds, even while a library is being loaded.
-std::optional<Export> FindExport(ForkGate& fork_gate, std::string_view symbol);
+std::optional<FoundSymbol> FindExport(ForkGate& fork_gate, std::string_view symbol);
 
 // Reads a word of an exported variable, with its library held in place. Empty if nothing exports it.
 std::optional<uintptr_t> ReadExportedWord(ForkGate& fork_gate, std::string_view symbol);

@@ -32,7 +32,7 @@ TEST_P(LoadedLibraryTest, SeesALibraryOnlyWhileItIsLoadedAndThenPinsIt) {
   void* const handle = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
   ASSERT_NE(handle, nullptr) << dlerror();
   const std::string symbol = "sample_" + GetParam();
-  const std::optional<Export> found = FindExport(gate_, symbol);
+  const std::optional<FoundSymbol> found = FindExport(gate_, symbol);
   ASSERT_TRUE(found.has_value());
   EXPECT_EQ(found->path, path_);
   EXPECT_EQ(found->address, dlsym(handle, symbol.c_str()));
@@ -57,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(HashStyles, LoadedLibraryTest, ::testing::Values("gnu",
 
 TEST(LoadedProgramTest, IsFoundWithAnEmptyPath) {
   CountingGate gate;
-  const std::optional<Export> found = FindExport(gate, "fleetprof_test_in_program");
+  const std::optional<FoundSymbol> found = FindExport(gate, "fleetprof_test_in_program");
   ASSERT_TRUE(found.has_value());
   EXPECT_EQ(found->path, "");
   int (*function)() = nullptr;

@@ -6,7 +6,9 @@
 #ifndef FLEETPROF_AGENT_SOURCES_SOURCE_H_
 #define FLEETPROF_AGENT_SOURCES_SOURCE_H_
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -37,6 +39,9 @@ struct SourceContext {
 
   // A variable as it was when the process started or forked, or null. getenv is not safe on the agent's threads.
   std::function<const char*(const char*)> variable = [](const char*) { return nullptr; };
+
+  // The folder of the agent's own libraries.
+  std::string folder;
 };
 
 // What the open windows want between them.
@@ -74,6 +79,12 @@ class Source {
 
   // Sentences for the report about what the source could not do since it was last detached. Quick, on any thread.
   virtual std::vector<std::string> Notes() { return {}; }
+
+  // Names that the program has given to its threads through this source, by thread id. Quick, on any thread.
+  virtual std::map<int64_t, std::string> ThreadNames() { return {}; }
+
+  // "plugin:NAME", for a source that is not in kSourceNames.
+  virtual std::string OwnName() const { return ""; }
 
   // Called inside fork, in the child. The hooks are inherited, and the thread that ran Attach is gone, perhaps with a
   // lock of the source's in hand. If the source was attached, Attach or Detach follows after a while.

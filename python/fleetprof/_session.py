@@ -48,6 +48,7 @@ def start(
     buffer_bytes: int | None = None,
     step_scope: str | None = None,
     record_shapes: bool = False,
+    light: bool = False,
     force: bool = False,
 ) -> None:
     """Starts a session, which has no time limit.
@@ -57,6 +58,7 @@ def start(
         buffer_bytes: The memory budget.
         step_scope: Makes each scope of this name a step.
         record_shapes: Records the shapes and types of operators' inputs.
+        light: Records the work on devices, but not the calls that launch it.
         force: Discards an earlier trace that nobody has saved.
     """
     _require_agent()
@@ -65,7 +67,7 @@ def start(
     names = sources if sources is None or isinstance(sources, str) else ",".join(sources)
     if names == "":
         raise OptionError("sources is empty: name at least one, or pass None for the default")
-    _check(*_native.start(names, operator.index(buffer_bytes or 0), step_scope, record_shapes, force))
+    _check(*_native.start(names, operator.index(buffer_bytes or 0), step_scope, record_shapes, light, force))
 
 
 def stop() -> None:
@@ -97,6 +99,7 @@ def profile(
     buffer_bytes: int | None = None,
     step_scope: str | None = None,
     record_shapes: bool = False,
+    light: bool = False,
     force: bool = False,
 ) -> Iterator[Profile]:
     """Records a block and saves it under `logdir`, also when the block raises. The options are those of `start`."""
@@ -107,7 +110,14 @@ def profile(
         raise Error(f"cannot create {folder}: {error.strerror}") from None
     if not os.access(folder, os.W_OK | os.X_OK):
         raise Error(f"cannot write to {folder}")
-    start(sources=sources, buffer_bytes=buffer_bytes, step_scope=step_scope, record_shapes=record_shapes, force=force)
+    start(
+        sources=sources,
+        buffer_bytes=buffer_bytes,
+        step_scope=step_scope,
+        record_shapes=record_shapes,
+        light=light,
+        force=force,
+    )
     result, pid = Profile(), os.getpid()
     try:
         yield result

@@ -29,10 +29,12 @@ static PyObject* outcome(int code, const char* text) { return Py_BuildValue("iy"
 static PyObject* start(PyObject* Py_UNUSED(module), PyObject* arguments) {
   fleetprof_options options = FLEETPROF_OPTIONS_INIT;
   unsigned long long buffer_bytes = 0;
-  if (!require_agent() || !PyArg_ParseTuple(arguments, "zKzpp:start", &options.sources, &buffer_bytes,
-                                            &options.step_scope, &options.record_shapes, &options.force)) {
+  int light = 0;
+  if (!require_agent() || !PyArg_ParseTuple(arguments, "zKzppp:start", &options.sources, &buffer_bytes,
+                                            &options.step_scope, &options.record_shapes, &light, &options.force)) {
     return NULL;
   }
+  options.light = light;
   options.buffer_bytes = buffer_bytes;
   PyThreadState* const state = PyEval_SaveThread();
   const int code = agent.start(&options);

@@ -1,7 +1,7 @@
 """`./dev demo` and the examples work as the documentation shows them."""
 
 from tests.harness.paths import AGENT, BUILD_ENV, CC, DIST, ROOT
-from tests.harness.traces import only_trace
+from tests.harness.traces import Trace, only_trace, trace_files
 
 
 def test_the_demo_says_where_the_time_went_and_leaves_nothing_running(machine):
@@ -12,8 +12,10 @@ def test_the_demo_says_where_the_time_went_and_leaves_nothing_running(machine):
     assert f"The trace is in {machine.logdir}." in output
     assert machine.fleetprof_json("list")["processes"] == []
 
-    trace = only_trace(machine.logdir)
-    assert {step.name for step in trace.steps} == {"request"}
+    traces = {trace.steps[0].name: trace for trace in map(Trace, trace_files(machine.logdir))}
+    assert {event.plane for event in traces["frame"].named("find_edges")} == {"/device:GPU:0"}
+    assert "blur is the heaviest kernel" in output
+    trace = traces["request"]
     assert {event.stats["word"] for event in trace.named("correct_spelling")} >= {"colected", "conection"}
     sent = {event.stats["_p"] for event in trace.named("enqueue")}
     assert sent & {event.stats["_c"] for event in trace.named("dequeue")}

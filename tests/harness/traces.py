@@ -105,6 +105,12 @@ class Trace:
         return [event for event in self.events if event.stats.get("_r") == 1]
 
 
+def launches(trace):
+    """The host's calls to devices, by correlation id."""
+    host = [event for event in trace.events if event.plane == "/host:CPU" and "correlation_id" in event.stats]
+    return {event.stats["correlation_id"]: event for event in host}
+
+
 def trace_files(logdir):
     return sorted(Path(logdir).glob("plugins/profile/*/*.xplane.pb"))
 

@@ -10,3 +10,13 @@ cc_library(
     linkstatic = True,
     deps = ["//agent/include:headers"],
 )
+
+cc_binary(
+    name = "nvtx",
+    srcs = ["nvtx.c"],
+    linkopts = [
+        "-ldl",
+        "-pthread",
+    ],
+    deps = ["@device_headers//:cuda"],
+)

@@ -29,6 +29,7 @@ cc_library(
     deps = [
         "//trace:report",
         "//trace:utf8",
+        "//trace:xplane_names",
         "@deps//:absl",
     ],
 )

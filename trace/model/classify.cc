@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "trace/xplane_names.h"
 
 namespace fleetprof::trace {
 namespace {
@@ -50,14 +51,15 @@ bool StartsWithAny(std::string_view name, std::initializer_list<std::string_view
 Kind RefineKernel(std::string_view name) {
   absl::ConsumePrefix(&name, "void ");
   absl::ConsumePrefix(&name, "(anonymous namespace)::");
-  if (StartsWithAny(name, {"nccl", "rccl", "msccl", "oneccl", "hccl", "hcom_", "cncl", "nvshmem",
-                           "deep_ep::", "vllm::cross_device_reduce", "sglang::cross_device_reduce",
+  if (StartsWithAny(name, {xplane::kCollectivePrefix, "nccl", "rccl", "msccl", "oneccl", "hccl", "hcom_", "cncl",
+                           "nvshmem", "deep_ep::", "vllm::cross_device_reduce", "sglang::cross_device_reduce",
                            // PyTorch's symmetric memory.
                            "multimem_", "one_shot_all_reduce", "two_shot_all_reduce",
                            // XLA's operations, which stand in for kernels on a TPU.
                            "all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute"})) {
     return Kind::kCommunication;
   }
+  if (name == xplane::kBarrier) return Kind::kMarker;
   if (StartsWithAny(name, {"Memcpy"})) return Kind::kCopy;
   return StartsWithAny(name, {"Memset"}) ? Kind::kMemset : Kind::kKernel;
 }

@@ -191,9 +191,10 @@ typedef struct fleetprof_options {
   const char* step_scope; /* Makes each scope of this name a step. */
   int32_t record_shapes;  /* Records the shapes and types of operators' inputs. */
   int32_t force;          /* Discards an earlier trace that nobody has saved. */
+  int64_t light;          /* Records the work on devices, but not the calls that launch it. */
 } fleetprof_options;
 
-#define FLEETPROF_OPTIONS_INIT {sizeof(fleetprof_options), 0, 0, 0, 0, 0}
+#define FLEETPROF_OPTIONS_INIT {sizeof(fleetprof_options), 0, 0, 0, 0, 0, 0}
 
 /* Starts a session, which has no time limit. `options` may be null. */
 FLEETPROF_API int fleetprof_start(const fleetprof_options* options);

@@ -50,7 +50,7 @@ void BindFunctions(LoadedLibrary& library, Api& api) {
 bool Api::IsLoaded(ForkGate& fork_gate) { return FindExport(fork_gate, kLandmark).has_value(); }
 
 absl::StatusOr<Api> Api::Find(ForkGate& fork_gate) {
-  const std::optional<Export> found = FindExport(fork_gate, kLandmark);
+  const std::optional<FoundSymbol> found = FindExport(fork_gate, kLandmark);
   if (!found) return absl::UnavailableError("the process does not run CPython");
   absl::StatusOr<LoadedLibrary> library = LoadedLibrary::Pin(found->path);
   if (!library.ok()) return library.status();

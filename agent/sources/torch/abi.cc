@@ -23,7 +23,7 @@ Presence FindPresence(ForkGate& fork_gate) {
 }
 
 std::string Describe(ForkGate& fork_gate) {
-  const std::optional<Export> found = FindExport(fork_gate, "aoti_torch_abi_version");
+  const std::optional<FoundSymbol> found = FindExport(fork_gate, "aoti_torch_abi_version");
   if (!found) return "PyTorch";
   const uint64_t version = reinterpret_cast<uint64_t (*)()>(found->address)();
   const auto part = [version](int shift) { return std::to_string(version >> shift & 0xFF); };
@@ -33,7 +33,7 @@ std::string Describe(ForkGate& fork_gate) {
 bool HasPythonBindings(ForkGate& fork_gate) { return FindExport(fork_gate, "THPVariableClass").has_value(); }
 
 absl::StatusOr<Abi> Abi::Bind(ForkGate& fork_gate) {
-  const std::optional<Export> found = FindExport(fork_gate, kAddGlobalCallback);
+  const std::optional<FoundSymbol> found = FindExport(fork_gate, kAddGlobalCallback);
   if (!found) return absl::UnavailableError("PyTorch is not loaded");
   absl::StatusOr<LoadedLibrary> library = LoadedLibrary::Pin(found->path);
   if (!library.ok()) return library.status();
