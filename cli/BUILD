@@ -61,6 +61,7 @@ cc_library(
     deps = [
         ":client_options",
         ":command",
+        ":fleet_options",
         ":installation",
         ":interrupt",
         ":results",
@@ -93,13 +94,32 @@ cc_library(
 )
 
 cc_library(
+    name = "fleet_options",
+    srcs = ["fleet_options.cc"],
+    hdrs = ["fleet_options.h"],
+    deps = [
+        ":client_options",
+        ":command",
+        "//client:processes",
+        "//client/store",
+        "//local:settings",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
     name = "results",
-    srcs = ["results.cc"],
+    srcs = [
+        "fleet_table.cc",
+        "fleet_table.h",
+        "results.cc",
+    ],
     hdrs = ["results.h"],
     deps = [
         ":client_options",
         "//client:capture",
         "//local:settings",
+        "//trace:fleet_json",
         "//trace:report_json",
         "//trace:run_store",
         "@deps//:absl",

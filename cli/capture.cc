@@ -2,29 +2,42 @@
 #include "client/capture.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "cli/agent_commands.h"
-#include "cli/client_options.h"
+#include "cli/fleet_options.h"
 #include "cli/interrupt.h"
 #include "cli/results.h"
-#include "client/store/store.h"
 
 namespace fleetprof::cli {
 namespace {
 
 int Capture(const Arguments& arguments) {
-  const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
+  const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("capture", request.status().message());
   if (!arguments.Has("--duration") && !arguments.Has("--steps")) {
     return UsageError("capture", "say how much to record, with --duration 2s or --steps 5");
   }
+  if (request->find.shard.count > 1 && (request->run.empty() || !request->start_at)) {
+    return UsageError("capture", "every --shard needs the same --run and --start-at");
+  }
+  if (request->start_at && arguments.Has("--duration") &&
+      *request->start_at + request->session.duration < absl::Now()) {
+    return Fail(absl::StrCat("the window is over: --start-at was ",
+                             FormatDuration(absl::ToDoubleNanoseconds(absl::Now() - *request->start_at)), " ago."));
+  }
 
-  ShowProgress("Connecting");
-  const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
+  const absl::StatusOr<client::Fleet> fleet = FindFleet(*request);
+  if (!fleet.ok()) return Fail(fleet.status());
   const Interrupt interrupt;
-  const absl::StatusOr<trace::RunFolder> run = client::CreateRun(request->logdir);
+  const absl::StatusOr<trace::RunFolder> run = OpenRun(*request, request->run);
   if (!run.ok()) return FailOnLogdir(run.status());
 
-  client::CaptureOptions options{.session = request->session, .save = request->save, .finish_now = interrupt.token()};
+  client::CaptureOptions options{.session = request->session,
+                                 .save = request->save,
+                                 .finish_now = interrupt.token(),
+                                 .start_at = request->start_at,
+                                 .shard = request->find.shard,
+                                 .timekeeper = fleet->timekeeper};
   const uint32_t steps = options.session.steps;
   if (steps != 0) options.session.duration = request->timeout;
   const std::string length = steps != 0 ? FormatCount(steps, "step") : absl::FormatDuration(options.session.duration);
@@ -32,7 +45,10 @@ int Capture(const Arguments& arguments) {
     ShowProgress(absl::StrCat("Recording ", FormatCount(count, "process", "processes"), " for ", length,
                               ". Ctrl-C stops early and saves."));
   };
-  return ReportResults(client::Capture(processes, options, *run), *request, &*run);
+  if (request->start_at) {
+    ShowProgress(absl::FormatTime("Waiting until %H:%M:%S", *request->start_at, absl::LocalTimeZone()));
+  }
+  return ReportResults(client::Capture(fleet->processes, options, *run), *request, &*run);
 }
 
 }  // namespace
@@ -42,11 +58,17 @@ Command CaptureCommand() {
       .name = "capture",
       .summary = "Record running processes, and save their traces",
       .details = TargetHelp() +
-                 "An address may also be the profiler server of JAX or TensorFlow.\n\n"
+                 "\nAn address may also be the profiler server of JAX or TensorFlow.\n"
                  "Give --duration or --steps. Steps are awaited for at most --timeout. Ctrl-C stops early and saves.\n",
       .examples = {"fleetprof capture 127.0.0.1:9012 --duration 2s --logdir logs",
-                   "fleetprof capture local --steps 5 --shapes --logdir logs"},
-      .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup(), SaveOptionGroup()}),
+                   "fleetprof capture local --steps 5 --shapes --logdir logs",
+                   "fleetprof capture k8s:prod/app=llm --duration 2s --summary-only --logdir logs"},
+      .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup(),
+                                                       {StartAtOption()},
+                                                       SaveOptionGroup(),
+                                                       FetchOptionGroup(),
+                                                       FleetOptionGroup(),
+                                                       SampleOptionGroup()}),
       .run = Capture};
 }
 

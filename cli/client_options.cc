@@ -58,7 +58,7 @@ auto SizeBetween(uint64_t least, uint64_t most) {
 
 std::vector<Option> ClientOptions(bool needs_target, const std::vector<std::vector<Option>>& groups) {
   std::vector<Option> options = {
-      {.name = "TARGET", .help = "HOST:PORT, pid:N, local or @FILE", .required = needs_target, .repeated = true}};
+      {.name = "TARGET", .help = "Which processes: see above", .required = needs_target, .repeated = true}};
   for (const std::vector<Option>& group : groups) options.insert(options.end(), group.begin(), group.end());
   options.push_back({"--timeout", "TIME", "How long to wait for any one answer (default 30s)"});
   options.push_back(JsonOption());
@@ -92,8 +92,13 @@ std::vector<Option> SaveOptionGroup() {
 }
 
 std::string TargetHelp() {
-  return "HOST:PORT is every process behind that address, pid:N is one process on this machine, local is all of your\n"
-         "processes on this machine that have the agent, and @FILE is the targets listed in a file.\n";
+  return "A TARGET is one of:\n"
+         "  HOST:PORT                every process behind that address; gpu[01-16]:9012 names many\n"
+         "  pid:N, local             one of your processes on this machine, or all that have the agent\n"
+         "  k8s:NAMESPACE/SELECTOR   every process of the pods that match\n"
+         "  slurm:JOB[:PORT]         every process of a job, or on the hosts of a list\n"
+         "  dns:NAME:PORT            every address of that name\n"
+         "  @FILE                    the targets listed in a file\n";
 }
 
 absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {

@@ -1,6 +1,6 @@
 // fleetprof collect: saves the traces that agents are keeping.
 #include "cli/agent_commands.h"
-#include "cli/client_options.h"
+#include "cli/fleet_options.h"
 #include "cli/results.h"
 #include "client/capture.h"
 #include "client/store/store.h"
@@ -9,12 +9,17 @@ namespace fleetprof::cli {
 namespace {
 
 int Collect(const Arguments& arguments) {
-  const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
+  const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("collect", request.status().message());
-  const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
-  const absl::StatusOr<trace::RunFolder> run = client::CreateRun(request->logdir);
+  const absl::StatusOr<client::Fleet> fleet = FindFleet(*request);
+  if (!fleet.ok()) return Fail(fleet.status());
+  const std::string name = request->run.empty() ? client::UnfinishedRun(fleet->processes) : request->run;
+  const absl::StatusOr<trace::RunFolder> run = OpenRun(*request, name);
   if (!run.ok()) return FailOnLogdir(run.status());
-  return ReportResults(client::CollectAll(processes, request->save, *run), *request, &*run);
+  // Without them, a trace that was saved but not released is only saved twice.
+  std::vector<trace::TargetRecord> saved;
+  if (!name.empty()) saved = client::ReadRecords(**client::OpenStore(request->logdir), name).value_or(saved);
+  return ReportResults(client::CollectAll(fleet->processes, request->save, *run, saved), *request, &*run);
 }
 
 }  // namespace
@@ -26,9 +31,9 @@ Command CollectCommand() {
       .details =
           TargetHelp() +
           "\nAn agent keeps its trace until it is safely on disk, so this also rescues a `capture` that was killed,\n"
-          "cut off or out of space.\n",
+          "cut off or out of space. It then finishes the run that the capture began.\n",
       .examples = {"fleetprof collect 127.0.0.1:9012 --logdir logs"},
-      .options = ClientOptions(/*needs_target=*/true, {SaveOptionGroup()}),
+      .options = ClientOptions(/*needs_target=*/true, {SaveOptionGroup(), FetchOptionGroup(), FleetOptionGroup()}),
       .run = Collect};
 }
 

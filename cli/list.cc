@@ -2,7 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/agent_commands.h"
-#include "cli/client_options.h"
+#include "cli/fleet_options.h"
 #include "cli/results.h"
 #include "client/processes.h"
 #include "nlohmann/json.hpp"
@@ -58,8 +58,9 @@ std::vector<std::string> StatusRow(const client::Process& process) {
   for (const client::SourceStatus& source : status.sources) {
     if (source.available) sources.push_back(source.name);
   }
+  const auto pod = process.labels.find("k8s.pod");
   return {process.endpoint,
-          status.identity.host,
+          pod != process.labels.end() ? pod->second : status.identity.host,
           absl::StrCat(status.identity.pid),
           status.identity.rank ? absl::StrCat(*status.identity.rank) : "-",
           status.identity.command,
@@ -68,11 +69,17 @@ std::vector<std::string> StatusRow(const client::Process& process) {
 }
 
 int List(const Arguments& arguments) {
-  const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
+  const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("list", request.status().message());
+  if (request->targets.empty() &&
+      (!request->find.filter.empty() || request->find.sample != 0 || arguments.Has("--shard"))) {
+    return UsageError("list", "choosing among processes needs a target, such as `local`");
+  }
   if (request->targets.empty()) return ListRegistry(request->json);
 
-  const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
+  const absl::StatusOr<client::Fleet> fleet = FindFleet(*request);
+  if (!fleet.ok()) return Fail(fleet.status());
+  const std::vector<client::Process>& processes = fleet->processes;
   Json entries = Json::array();
   Table table({{"TARGET"},
                {"HOST"},
@@ -109,8 +116,8 @@ Command ListCommand() {
           TargetHelp() +
           "\nWith no target it lists this machine's agents without waking them. With targets it asks each process for\n"
           "its sources and its session.\n",
-      .examples = {"fleetprof list", "fleetprof list gpu-7:9012 --json"},
-      .options = ClientOptions(/*needs_target=*/false),
+      .examples = {"fleetprof list", "fleetprof list k8s:prod/app=llm --json"},
+      .options = ClientOptions(/*needs_target=*/false, {FleetOptionGroup(), SampleOptionGroup()}),
       .run = List};
 }
 

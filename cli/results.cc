@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
+#include "cli/fleet_table.h"
 #include "local/settings.h"
 #include "nlohmann/json.hpp"
+#include "trace/fleet_json.h"
 #include "trace/report_json.h"
 
 namespace fleetprof::cli {
@@ -21,16 +25,6 @@ using client::Result;
 using State = client::SessionInfo::State;
 
 std::string Sentence(std::string_view text) { return absl::StrCat(text, text.ends_with('.') ? "" : "."); }
-
-// Empty if some source cannot tell.
-std::optional<uint64_t> LostEvents(const trace::CaptureReport& report) {
-  uint64_t lost = 0;
-  for (const trace::SourceReport& source : report.sources) {
-    if (!source.counts.dropped) return std::nullopt;
-    lost += *source.counts.dropped + source.counts.overwritten + source.counts.rejected;
-  }
-  return lost;
-}
 
 std::vector<std::string> Warnings(const Result& result) {
   std::vector<std::string> warnings = result.report ? result.report->warnings : std::vector<std::string>();
@@ -52,7 +46,8 @@ std::string CollectLine(std::string_view target, const ClientRequest& request) {
 
 std::string ErrorText(const Result& result, const ClientRequest& request) {
   std::string cause = Sentence(result.error.message());
-  const std::string target = ShellWord(result.process.endpoint);
+  // Only the target brings back what discovery knew.
+  const std::string target = ShellWord(result.process.labels.empty() ? result.process.endpoint : result.process.target);
   if (result.collectable && result.report) {
     return absl::StrCat(cause, " The agent keeps the trace: once that is mended, run `", CollectLine(target, request),
                         "`.");
@@ -103,21 +98,23 @@ void PrintResult(const Result& result, const trace::RunFolder* run) {
 
 void PrintNextSteps(const std::vector<Result>& results, const ClientRequest& request) {
   std::set<std::string> targets;
-  bool saved = false;
+  size_t traces = 0;
   bool running = false;
   bool stopped = false;
   for (const Result& result : results) {
     if (!result.error.ok()) continue;
     targets.insert(ShellWord(result.process.target));
-    saved |= result.record && result.record->outcome == trace::Outcome::kSaved;
+    traces += result.record && result.record->outcome == trace::Outcome::kSaved ? 1 : 0;
     running |= !result.record && !result.report;
     stopped |= !result.record && result.report;
   }
   const std::string target = targets.size() <= 4 ? absl::StrJoin(targets, " ") : "TARGET...";
+  const bool saved = traces > 0;
   Table steps;
   if (running) steps.AddRow({"fleetprof stop " + target, "# end the recording"});
   if (running || stopped) steps.AddRow({CollectLine(target, request), "# save the trace"});
   if (saved) steps.AddRow({"fleetprof summary " + ShellWord(request.logdir), "# where the time went"});
+  if (traces > 1) steps.AddRow({"fleetprof stragglers " + ShellWord(request.logdir), "# who holds the others back"});
   if (saved) steps.AddRow({"xprof --logdir " + ShellWord(request.logdir), "# the timeline, in a browser"});
   if (running || stopped || saved) Print("\nNext:\n" + steps.Render("  "));
 }
@@ -151,30 +148,71 @@ Json ResultJson(const Result& result, const ClientRequest& request, const trace:
   json["lost"] = lost ? Json(*lost) : Json(nullptr);
   json["warnings"] = Warnings(result);
   json["report"] = result.report ? trace::ToJson(*result.report) : Json(nullptr);
+  json["clock"] = trace::ToJson(result.clock);
+  json["summary"] = result.record ? trace::ToJson(result.record->summary) : Json(nullptr);
+  json["finding"] = result.record && !result.record->finding.empty() ? Json(result.record->finding) : Json(nullptr);
   return json;
+}
+
+// One process at a time, since all of a large fleet as JSON values would take more memory than capturing it did.
+void PrintResultsJson(const std::vector<Result>& results, const ClientRequest& request, const trace::RunFolder* run,
+                      bool run_exists) {
+  const auto text = [](const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace); };
+  Print(absl::StrCat("{\n  \"run\": ", text(run_exists ? Json(run->path().native()) : Json(nullptr)),
+                     ",\n  \"processes\": ["));
+  for (const Result& result : results) {
+    Print(&result == results.data() ? "" : ",");
+    Print(absl::StrReplaceAll("\n" + text(ResultJson(result, request, run)), {{"\n", "\n    "}}));
+  }
+  Print("\n  ]\n}\n");
+}
+
+// Says once what is true of many processes, so that it does not bury what is true of one.
+void WarnOfAll(const std::vector<Result>& results, const ClientRequest& request) {
+  constexpr size_t kNamed = 3;
+  const bool any_events = std::ranges::any_of(
+      results, [](const Result& result) { return result.report && result.report->delivered() > 0; });
+  std::map<std::string, std::vector<std::string_view>> names;
+  std::vector<const std::string*> in_order;
+  for (const Result& result : results) {
+    const auto note = [&](std::string message) {
+      const auto [entry, is_new] = names.try_emplace(std::move(message));
+      entry->second.push_back(result.process.name);
+      if (is_new) in_order.push_back(&entry->first);
+    };
+    if (!result.error.ok()) note(ErrorText(result, request));
+    if (any_events && IsBystander(result)) continue;
+    for (const std::string& warning : Warnings(result)) note("warning: " + warning);
+  }
+  for (const std::string* message : in_order) {
+    const std::vector<std::string_view>& who = names[*message];
+    if (who.size() > kNamed) {
+      Warn(absl::StrCat(who.front(), " and ", FormatCount(who.size() - 1), " more: ", *message));
+    } else {
+      for (const std::string_view name : who) Warn(absl::StrCat(name, ": ", *message));
+    }
+  }
 }
 
 }  // namespace
 
 int ReportResults(const std::vector<Result>& results, const ClientRequest& request, const trace::RunFolder* run) {
   const size_t failed = std::ranges::count_if(results, [](const Result& result) { return !result.error.ok(); });
-  const bool any_events = std::ranges::any_of(
-      results, [](const Result& result) { return result.report && result.report->delivered() > 0; });
-  for (const Result& result : results) {
-    if (result.error.ok() && !request.json) PrintResult(result, run);
-    if (!result.error.ok()) Warn(absl::StrCat(result.process.name, ": ", ErrorText(result, request)));
-    if (any_events && IsBystander(result)) continue;
-    for (const std::string& warning : Warnings(result)) Warn(absl::StrCat(result.process.name, ": warning: ", warning));
-  }
-  if (failed > 0 && failed < results.size()) Warn(absl::StrCat(failed, " of ", results.size(), " processes failed."));
   if (request.json) {
-    Json json = {{"run", run != nullptr && failed < results.size() ? Json(run->path().native()) : Json(nullptr)},
-                 {"processes", Json::array()}};
-    for (const Result& result : results) json["processes"].push_back(ResultJson(result, request, run));
-    PrintJson(json);
+    PrintResultsJson(results, request, run,
+                     run != nullptr && (failed < results.size() || results.empty() || results[0].record));
+  } else if (results.empty()) {
+    PrintLine("This shard has no process.");
+  } else if (run != nullptr && results.size() > 1) {
+    PrintFleetTable(results, *run);
   } else {
-    PrintNextSteps(results, request);
+    for (const Result& result : results) {
+      if (result.error.ok()) PrintResult(result, run);
+    }
   }
+  WarnOfAll(results, request);
+  if (failed > 0 && failed < results.size()) Warn(absl::StrCat(failed, " of ", results.size(), " processes failed."));
+  if (!request.json) PrintNextSteps(results, request);
   return ExitStatus(failed, results.size());
 }
 

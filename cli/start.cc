@@ -1,6 +1,6 @@
 // fleetprof start: opens a session, and leaves it running.
 #include "cli/agent_commands.h"
-#include "cli/client_options.h"
+#include "cli/fleet_options.h"
 #include "cli/results.h"
 #include "client/capture.h"
 
@@ -8,23 +8,25 @@ namespace fleetprof::cli {
 namespace {
 
 int Start(const Arguments& arguments) {
-  const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
+  const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("start", request.status().message());
-  const std::vector<client::Process> processes = client::FindProcesses(request->targets, request->timeout);
-  return ReportResults(client::StartAll(processes, request->session), *request);
+  const absl::StatusOr<client::Fleet> fleet = FindFleet(*request);
+  if (!fleet.ok()) return Fail(fleet.status());
+  return ReportResults(client::StartAll(fleet->processes, request->session, request->find.pace), *request);
 }
 
 }  // namespace
 
 Command StartCommand() {
-  return {.name = "start",
-          .summary = "Start recording, until `stop`",
-          .details =
-              TargetHelp() +
-              "\nA session that nobody stops ends at the agent's time limit, and its trace can still be collected.\n",
-          .examples = {"fleetprof start 127.0.0.1:9012 --buffer 1GiB"},
-          .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup()}),
-          .run = Start};
+  return {
+      .name = "start",
+      .summary = "Start recording, until `stop`",
+      .details =
+          TargetHelp() +
+          "\nA session that nobody stops ends at the agent's time limit, and its trace can still be collected.\n",
+      .examples = {"fleetprof start 127.0.0.1:9012 --buffer 1GiB"},
+      .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup(), FleetOptionGroup(), SampleOptionGroup()}),
+      .run = Start};
 }
 
 }  // namespace fleetprof::cli

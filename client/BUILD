@@ -3,16 +3,32 @@
 package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//cli:__subpackages__",
+    "//hub:__subpackages__",
     "//tests:__subpackages__",
 ])
 
 cc_library(
+    name = "endpoint",
+    hdrs = ["endpoint.h"],
+    visibility = ["//client:__subpackages__"],
+    deps = ["@deps//:absl"],
+)
+
+cc_library(
     name = "target",
-    srcs = ["target.cc"],
+    srcs = [
+        "resolve.cc",
+        "target.cc",
+    ],
     hdrs = ["target.h"],
     deps = [
+        ":endpoint",
+        "//client/discovery:address",
+        "//client/discovery:kubernetes",
+        "//client/discovery:slurm",
         "//local:registry",
         "//local:settings",
+        "//local:text_file",
         "@deps//:absl",
     ],
 )
@@ -31,25 +47,40 @@ cc_library(
 cc_library(
     name = "retry",
     hdrs = ["retry.h"],
-    visibility = ["//visibility:private"],
-    deps = ["@deps//:absl"],
+    visibility = ["//client:__subpackages__"],
+    deps = [
+        ":channel",
+        "@deps//:absl",
+    ],
 )
 
 cc_library(
-    name = "parallel",
-    hdrs = ["parallel.h"],
-    visibility = ["//visibility:private"],
+    name = "clock",
+    srcs = ["clock.cc"],
+    hdrs = ["clock.h"],
+    visibility = ["//client:__subpackages__"],
+    deps = ["//trace:clock_correction"],
 )
 
 cc_library(
     name = "agent_client",
-    srcs = ["agent_client.cc"],
-    hdrs = ["agent_client.h"],
+    srcs = [
+        "agent_client.cc",
+        "calls.cc",
+    ],
+    hdrs = [
+        "agent_client.h",
+        "calls.h",
+    ],
     deps = [
         ":channel",
+        ":clock",
         ":retry",
+        "//client/async",
         "//local:settings",
         "//proto:agent_grpc",
+        "//proto:profiler_service",
+        "//trace:digest",
         "//trace:report",
         "//trace:report_proto",
         "//trace:utf8",
@@ -85,31 +116,78 @@ cc_library(
 )
 
 cc_library(
+    name = "selection",
+    srcs = ["selection.cc"],
+    hdrs = ["selection.h"],
+    deps = [
+        "//trace:report",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
     name = "processes",
     srcs = ["processes.cc"],
     hdrs = ["processes.h"],
     deps = [
         ":agent_client",
         ":channel",
-        ":parallel",
+        ":selection",
         ":target",
-        ":xprof_client",
+        "//client/async",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "outliers",
+    srcs = ["outliers.cc"],
+    hdrs = ["outliers.h"],
+    visibility = ["//client:__subpackages__"],
+    deps = [
+        "//trace:digest",
+        "//trace:report",
+        "//trace/model:wording",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "xspace_times",
+    srcs = ["xspace_times.cc"],
+    hdrs = ["xspace_times.h"],
+    visibility = ["//client:__subpackages__"],
+    deps = [
+        "//trace:xplane_names",
+        "//trace/model",
         "@deps//:absl",
     ],
 )
 
 cc_library(
     name = "capture",
-    srcs = ["capture.cc"],
+    srcs = [
+        "capture.cc",
+        "capture_in_steps.cc",
+        "crew.cc",
+        "crew.h",
+        "fleet_clock.cc",
+        "fleet_clock.h",
+        "saver.cc",
+        "saver.h",
+    ],
     hdrs = ["capture.h"],
     deps = [
         ":agent_client",
         ":download",
-        ":parallel",
+        ":outliers",
         ":processes",
         ":xprof_client",
+        ":xspace_times",
+        "//client/async",
         "//trace:report",
         "//trace:run_store",
+        "//trace/model:wording",
         "@deps//:absl",
     ],
 )
@@ -142,5 +220,21 @@ cc_test(
         "@deps//:absl",
         "@deps//:gtest_main",
         "@deps//:zstd",
+    ],
+)
+
+cc_test(
+    name = "fleet_test",
+    size = "small",
+    srcs = [
+        "clock_test.cc",
+        "outliers_test.cc",
+        "selection_test.cc",
+    ],
+    deps = [
+        ":clock",
+        ":outliers",
+        ":selection",
+        "@deps//:gtest_main",
     ],
 )

@@ -3,71 +3,33 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <random>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "client/retry.h"
+#include "client/calls.h"
 #include "grpcpp/completion_queue.h"
 #include "local/settings.h"
 #include "proto/agent.grpc.pb.h"
-#include "trace/report_proto.h"
 #include "trace/utf8.h"
 
 namespace fleetprof::client {
 namespace {
 
-constexpr absl::Duration kPatienceAfterReset = absl::Seconds(2);
-
-void Address(grpc::ClientContext& context, const std::string& relay_key) {
-  if (!relay_key.empty()) context.AddMetadata("fleetprof-process", relay_key);
-}
-
-// A key goes back to the agent as metadata, and gRPC ends the process over any that is not printable.
-bool IsKey(std::string_view key) { return !key.empty() && std::ranges::all_of(key, absl::ascii_isgraph); }
-
-SessionInfo FromProto(const v1::Session& session) {
-  return {.id = session.id(),
-          .owner = session.owner(),
-          .state = session.state() == v1::Session::STOPPED     ? SessionInfo::State::kStopped
-                   : session.state() == v1::Session::RECORDING ? SessionInfo::State::kRecording
-                                                               : SessionInfo::State::kStarting,
-          .start_unix_ns = session.start_unix_ns(),
-          .deadline_unix_ns = session.deadline_unix_ns()};
-}
-
-// Makes a call, and repeats it for a while if the connection breaks. One that is meant to last until `expected_end`
-// gets that time as well, and may break many times on the way, as it does behind a proxy that cuts idle connections.
-absl::Status CallPatiently(const Channel& channel, const std::string& relay_key,
-                           absl::FunctionRef<grpc::Status(v1::Agent::Stub&, grpc::ClientContext&)> call,
-                           absl::Time expected_end = absl::InfinitePast()) {
-  v1::Agent::Stub stub(channel.grpc());
-  Retry retry(channel.timeout());
-  while (true) {
-    grpc::ClientContext context;
-    Address(context, relay_key);
-    const absl::Time began = absl::Now();
-    channel.SetDeadline(context, std::max(expected_end - began, absl::ZeroDuration()));
-    const grpc::Status status = call(stub, context);
-    if (status.ok()) return absl::OkStatus();
-    absl::Status explained = channel.Explain(status);
-    if (absl::Now() - began > Retry::kLongestPatience && absl::Now() < expected_end) retry.NoteProgress();
-    if (!absl::IsUnavailable(explained) || !retry.Pause()) return explained;
-  }
-}
-
 // A Collect call whose every step has the channel's timeout, which gRPC's blocking reader cannot offer.
 class CollectStream {
  public:
-  CollectStream(const Channel& channel, const std::string& relay_key, const v1::CollectRequest& request)
-      : channel_(channel), stub_(channel.grpc()) {
-    Address(context_, relay_key);
+  CollectStream(const AgentClient& agent, const v1::CollectRequest& request)
+      : channel_(agent.channel()), stub_(channel_.grpc()) {
+    agent.Address(context_);
     reader_ = stub_.AsyncCollect(&context_, request, &queue_, this);
-    open_ = Await();
   }
+
+  void Open() { open_ = Await(); }
+
+  // Thread-safe.
+  void Cancel() { context_.TryCancel(); }
 
   bool Read(v1::CollectResponse& response) {
     if (!open_) return false;
@@ -111,83 +73,29 @@ class CollectStream {
 
 }  // namespace
 
-absl::StatusOr<AgentStatus> AgentClient::GetStatus() const {
-  v1::GetStatusResponse response;
-  absl::Status called;
-  // An agent whose host has closed its descriptors resets the first connection, and then listens anew. Nothing else
-  // is worth a wait here, least of all an address where nobody listens.
-  Retry retry(std::min(channel_.timeout(), kPatienceAfterReset));
-  bool was_reset = false;
-  do {
-    grpc::ClientContext context;
-    Address(context, relay_key_);
-    channel_.SetDeadline(context);
-    called = channel_.Explain(v1::Agent::Stub(channel_.grpc()).GetStatus(&context, {}, &response));
-    was_reset |= IsConnectionBroken(called);
-  } while (was_reset && absl::IsUnavailable(called) && retry.Pause());
-  if (!called.ok()) return called;
+void AgentClient::Address(grpc::ClientContext& context) const {
+  if (!relay_key_.empty()) context.AddMetadata("fleetprof-process", relay_key_);
+}
 
-  AgentStatus status{
-      .identity = trace::FromProto(response.identity()), .version = response.version(), .key = response.key()};
-  for (const v1::SourceStatus& source : response.sources()) {
-    status.sources.push_back({source.name(), source.available(), source.is_default(), source.detail()});
-  }
-  if (response.has_session()) status.session = FromProto(response.session());
-  for (const v1::Neighbour& neighbour : response.neighbours()) {
-    if (!IsKey(neighbour.key())) return absl::DataLossError("the agent named a neighbour with a malformed key.");
-    status.neighbours.push_back({neighbour.key(), neighbour.pid()});
-  }
-  return status;
+absl::StatusOr<AgentStatus> AgentClient::GetStatus() const {
+  Loop loop;
+  return loop.Finish(Calls(loop, *this).GetStatus());
 }
 
 absl::StatusOr<SessionInfo> AgentClient::Start(const std::string& session_id, const SessionOptions& options) const {
-  v1::StartRequest request;
-  request.set_session_id(session_id);
-  request.set_owner(trace::ToUtf8(options.owner));
-  for (const std::string& source : options.sources) request.add_sources(trace::ToUtf8(source));
-  request.set_buffer_bytes(options.buffer_bytes);
-  request.set_duration_ns(absl::ToInt64Nanoseconds(options.duration));
-  request.set_steps(options.steps);
-  request.set_step_scope(trace::ToUtf8(options.step_scope));
-  request.set_record_shapes(options.record_shapes);
-  request.set_light(options.light);
-  request.set_force(options.force);
-  v1::StartResponse response;
-  absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
-    return stub.Start(&context, request, &response);
-  });
-  if (!status.ok()) return status;
-  return FromProto(response.session());
+  Loop loop;
+  return loop.Finish(Calls(loop, *this).Start(session_id, options, {}));
 }
 
 absl::StatusOr<trace::CaptureReport> AgentClient::Stop(const std::string& session_id, absl::Duration wait,
                                                        const std::stop_token& finish_now) const {
-  v1::StopRequest request;
-  request.set_session_id(session_id);
-  v1::StopResponse response;
-  if (wait > absl::ZeroDuration() && !finish_now.stop_requested()) {
-    const absl::Time end = absl::Now() + wait;
-    const absl::Duration lateness = channel_.timeout() / 2;
-    const auto await_end = [&](auto& stub, grpc::ClientContext& context) {
-      const absl::Duration left = std::max(end - absl::Now(), absl::ZeroDuration());
-      request.set_wait_ns(absl::ToInt64Nanoseconds(left + lateness));
-      const std::stop_callback cancel(finish_now, [&] { context.TryCancel(); });
-      return stub.Stop(&context, request, &response);
-    };
-    absl::Status status = CallPatiently(channel_, relay_key_, await_end, end);
-    if (status.ok()) return trace::FromProto(response.report());
-    if (!absl::IsCancelled(status)) return status;
-  }
-  request.clear_wait_ns();
-  absl::Status status = CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
-    return stub.Stop(&context, request, &response);
-  });
-  if (!status.ok()) return status;
-  return trace::FromProto(response.report());
+  Loop loop;
+  return loop.Finish(Calls(loop, *this).Stop(session_id, wait, finish_now));
 }
 
 absl::Status AgentClient::Collect(const std::string& session_id, const Encoding& encoding, uint32_t part,
-                                  uint64_t offset, absl::FunctionRef<absl::Status(const Piece&)> receive) const {
+                                  uint64_t offset, absl::FunctionRef<absl::Status(const Piece&)> receive,
+                                  const std::stop_token& cancel) const {
   v1::CollectRequest request;
   request.set_session_id(session_id);
   request.set_part(part);
@@ -195,8 +103,18 @@ absl::Status AgentClient::Collect(const std::string& session_id, const Encoding&
   request.set_compression(encoding.compress ? v1::COMPRESSION_ZSTD : v1::COMPRESSION_NONE);
   request.mutable_time_base()->set_epoch_unix_ns(encoding.epoch_unix_ns);
   request.set_max_part_bytes(encoding.max_part_bytes);
+  if (encoding.clock) {
+    request.mutable_time_base()->set_offset_ns(encoding.clock->offset_ns);
+    request.mutable_time_base()->set_drift_ppb(encoding.clock->drift_ppb);
+    request.mutable_time_base()->set_error_ns(encoding.clock->error_ns);
+  }
+  for (const auto& [key, value] : encoding.labels)
+    (*request.mutable_labels())[trace::ToUtf8(key)] = trace::ToUtf8(value);
+  request.set_bytes_per_second(encoding.bytes_per_second);
 
-  CollectStream stream(channel_, relay_key_, request);
+  CollectStream stream(*this, request);
+  const std::stop_callback on_cancel(cancel, [&] { stream.Cancel(); });
+  stream.Open();
   v1::CollectResponse response;
   absl::Status status;
   while (status.ok() && stream.Read(response)) {
@@ -212,12 +130,8 @@ absl::Status AgentClient::Collect(const std::string& session_id, const Encoding&
 }
 
 absl::Status AgentClient::Release(const std::string& session_id) const {
-  v1::ReleaseRequest request;
-  request.set_session_id(session_id);
-  v1::ReleaseResponse response;
-  return CallPatiently(channel_, relay_key_, [&](auto& stub, grpc::ClientContext& context) {
-    return stub.Release(&context, request, &response);
-  });
+  Loop loop;
+  return loop.Finish(Calls(loop, *this).Release(session_id));
 }
 
 std::string NewSessionId() {
@@ -225,15 +139,19 @@ std::string NewSessionId() {
   return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8));
 }
 
-std::string OwnerName() {
+std::string HostName() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
+  return host.data();
+}
+
+std::string OwnerName() {
   std::array<char, 4096> strings{};
   passwd entry{};
   passwd* found = nullptr;
   getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
   const char* user = found != nullptr ? found->pw_name : local::GetVariable("USER");
-  return absl::StrCat(user != nullptr ? user : absl::StrCat("uid", getuid()), "@", host.data());
+  return absl::StrCat(user != nullptr ? user : absl::StrCat("uid", getuid()), "@", HostName());
 }
 
 }  // namespace fleetprof::client

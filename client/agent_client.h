@@ -24,6 +24,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "client/channel.h"
+#include "client/clock.h"
+#include "trace/clock_correction.h"
 #include "trace/report.h"
 
 namespace fleetprof::client {
@@ -35,6 +37,15 @@ struct SourceStatus {
   std::string detail;
 };
 
+// What a client leaves with a session, so that another can finish its work.
+struct Memo {
+  std::string run;
+  int64_t epoch_unix_ns = 0;
+  std::string shard;
+  std::string reference;
+  std::optional<ClockReading> clock;
+};
+
 struct SessionInfo {
   enum class State : uint8_t { kStarting, kRecording, kStopped };
 
@@ -43,6 +54,8 @@ struct SessionInfo {
   State state = State::kStarting;
   int64_t start_unix_ns = 0;
   int64_t deadline_unix_ns = 0;  // When it stops by itself or, once stopped, expires. 0 for never.
+  bool held = false;             // It is starting, and waits to be told when.
+  Memo memo;
 };
 
 struct Neighbour {
@@ -54,6 +67,7 @@ struct AgentStatus {
   trace::Identity identity;
   std::string version;
   std::string key;
+  std::string instance;  // Unique in a fleet.
   std::vector<SourceStatus> sources;
   std::optional<SessionInfo> session;
   std::vector<Neighbour> neighbours;
@@ -77,6 +91,9 @@ struct Encoding {
   int64_t epoch_unix_ns = 0;    // The time that events count from. If 0, the session's start.
   uint64_t max_part_bytes = 0;  // If 0, just under 2 GiB.
   bool compress = false;        // On the way only.
+  std::optional<trace::ClockCorrection> clock;
+  Labels labels;                  // To add to the trace's own.
+  uint64_t bytes_per_second = 0;  // If not 0, the agent sends no faster.
 };
 
 // One message of Collect, as it arrived.
@@ -97,6 +114,9 @@ class AgentClient {
 
   const Channel& channel() const { return channel_; }
 
+  // Makes a call go to this process.
+  void Address(grpc::ClientContext& context) const;
+
   // UNIMPLEMENTED if the server is not an agent.
   absl::StatusOr<AgentStatus> GetStatus() const;
 
@@ -110,7 +130,7 @@ class AgentClient {
   // Streams a part from `offset` on, until its end or until `receive` fails. The timeout applies to each piece, since
   // a large trace may take any time. It neither checks nor resumes: see Download.
   absl::Status Collect(const std::string& session_id, const Encoding& encoding, uint32_t part, uint64_t offset,
-                       absl::FunctionRef<absl::Status(const Piece&)> receive) const;
+                       absl::FunctionRef<absl::Status(const Piece&)> receive, const std::stop_token& cancel = {}) const;
 
   absl::Status Release(const std::string& session_id) const;
 
@@ -123,7 +143,8 @@ class AgentClient {
 // not take a resumed download for its own.
 std::string NewSessionId();
 
-// "alice@laptop".
+// "laptop" and "alice@laptop".
+std::string HostName();
 std::string OwnerName();
 
 }  // namespace fleetprof::client

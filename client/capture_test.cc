@@ -149,10 +149,10 @@ TEST_F(CaptureTest, AFailedReleaseIsOnlyAWarning) {
 }
 
 TEST_F(CaptureTest, NeighboursShareAnEpochAndAreCapturedOnce) {
-  constexpr int64_t kWrongClock = 1'700'000'000'000'000'000;
-  FakeAgent agent({{.pid = 1, .parts = {"one"}, .start_unix_ns = 900},
-                   {.pid = 2, .parts = {"two"}, .start_unix_ns = 700},
-                   {.pid = 3, .parts = {"three"}, .start_unix_ns = kWrongClock}});
+  constexpr int64_t kYear = int64_t{365} * 86400 * 1'000'000'000;
+  FakeAgent agent({{.pid = 1, .parts = {"one"}},
+                   {.pid = 2, .parts = {"two"}},
+                   {.pid = 3, .parts = {"three"}, .clock_ahead_ns = -kYear}});
   const FakeServer server(agent);
   const FakeServer other_address(agent);
   const std::vector<Result> results = CaptureAll({server.address(), other_address.address()});
@@ -160,9 +160,13 @@ TEST_F(CaptureTest, NeighboursShareAnEpochAndAreCapturedOnce) {
   EXPECT_EQ(Saved(results[0]), "one");
   EXPECT_EQ(Saved(results[1]), "two");
   EXPECT_EQ(results[1].process.name, server.address() + " pid 2");
-  EXPECT_EQ(agent[0].collects.at(0).time_base().epoch_unix_ns(), 700);
-  EXPECT_EQ(agent[1].collects.at(0).time_base().epoch_unix_ns(), 700);
-  EXPECT_EQ(agent[2].collects.at(0).time_base().epoch_unix_ns(), 0);
+  const int64_t epoch = agent[0].collects.at(0).time_base().epoch_unix_ns();
+  EXPECT_EQ(epoch, agent[0].session.start_unix_ns() - absl::ToInt64Nanoseconds(kEpochMargin));
+  EXPECT_EQ(agent[1].collects.at(0).time_base().epoch_unix_ns(), epoch);
+  EXPECT_EQ(agent[1].session.start_unix_ns(), agent[0].session.start_unix_ns());
+  const v1::TimeBase& behind = agent[2].collects.at(0).time_base();
+  EXPECT_EQ(behind.epoch_unix_ns(), epoch);
+  EXPECT_LE(std::abs(behind.offset_ns() - kYear), behind.error_ns());
   EXPECT_NE(agent[0].session.id(), agent[1].session.id());
 }
 
@@ -200,6 +204,79 @@ TEST_F(CaptureTest, FrozenBusyAndDeadProcessesSpoilNobodyElse) {
   EXPECT_THAT(results[3].error.message(), HasSubstr("nothing is listening"));
   const std::vector<trace::TargetRecord> records = *trace::ReadRecords(run_.path());
   EXPECT_EQ(std::ranges::count(records, Outcome::kFailed, &trace::TargetRecord::outcome), 3);
+}
+
+TEST_F(CaptureTest, TheFleetGoesOnWithoutAProcessThatNeverGetsReady) {
+  timeout_ = absl::Hours(1);
+  options_.save.pace = {.parallel = 1, .patience = absl::Seconds(1)};
+  FakeAgent agent({{.pid = 1}, {.pid = 2}});
+  agent[0].on_call = [](grpc::ServerContext* context, const std::string&) { return Freeze(context); };
+  const std::vector<Result> results = CaptureAll({FakeServer(agent).address()});
+  EXPECT_THAT(results.at(0).error.message(), HasSubstr("--patience"));
+  EXPECT_EQ(Saved(results.at(1)), "0123456789");
+}
+
+TEST_F(CaptureTest, ASessionThatWasHeldForTooLongIsStartedAnew) {
+  FakeAgent agent;
+  agent[0].on_call = [](grpc::ServerContext*, const std::string& method) {
+    return method == "Schedule" ? grpc::Status(grpc::NOT_FOUND, "forgotten") : grpc::Status();
+  };
+  EXPECT_EQ(Saved(CaptureOne(agent)), "0123456789");
+  ASSERT_EQ(agent[0].starts.size(), 2);
+  EXPECT_EQ(agent[0].starts[1].hold_ns(), 0);
+  EXPECT_GT(agent[0].starts[1].start_unix_ns(), 0);
+}
+
+TEST_F(CaptureTest, EachStageIsAnnouncedInTurn) {
+  std::vector<std::pair<Stage, uint64_t>> stages;
+  options_.save.on_stage = [&](size_t, Stage stage, uint64_t bytes, const Result&) {
+    stages.emplace_back(stage, bytes);
+  };
+  FakeAgent agent({{.parts = {"012345"}}});
+  CaptureOne(agent);
+  using enum Stage;
+  const std::vector<std::pair<Stage, uint64_t>> expected = {
+      {kPreparing, 0}, {kRecording, 0}, {kStopped, 0}, {kSaving, 0}, {kSaving, 4}, {kSaving, 6}, {kDone, 0}};
+  EXPECT_EQ(stages, expected);
+}
+
+TEST_F(CaptureTest, CancellingAtAnyStageSavesNothingAndFreesTheAgent) {
+  for (const Stage when : {Stage::kPreparing, Stage::kRecording, Stage::kStopped, Stage::kSaving}) {
+    const std::stop_source cancel;
+    options_.save.cancel = cancel.get_token();
+    options_.save.on_stage = [&](size_t, Stage stage, uint64_t, const Result&) {
+      if (stage == when) cancel.request_stop();
+    };
+    FakeAgent agent;
+    agent[0].starts.emplace_back();
+    agent[0].on_piece = [](grpc::ServerContext* context, v1::CollectResponse&) { return Freeze(context); };
+    const Result result = CaptureOne(agent);
+    EXPECT_TRUE(absl::IsCancelled(result.error)) << result.error;
+    EXPECT_TRUE(agent[0].released);
+    EXPECT_FALSE(std::filesystem::exists(run_.path()));
+  }
+}
+
+TEST_F(CaptureTest, StreamsUnderACapShareIt) {
+  options_.save.bytes_per_second = 1'000'000;
+  FakeAgent agent({{.pid = 1}, {.pid = 2}});
+  CaptureAll({FakeServer(agent).address()});
+  EXPECT_EQ(std::min(agent[0].collects.at(0).bytes_per_second(), agent[1].collects.at(0).bytes_per_second()), 500'000);
+}
+
+TEST_F(CaptureTest, ATraceThatWasSavedButNotReleasedIsNotSavedAgain) {
+  FakeAgent agent;
+  const FakeServer server(agent);
+  agent[0].on_call = [](grpc::ServerContext*, const std::string& method) {
+    return method == "Release" ? grpc::Status(grpc::INTERNAL, "oops") : grpc::Status();
+  };
+  CaptureAll({server.address()});
+  agent[0].on_call = nullptr;
+  EXPECT_EQ(UnfinishedRun(Find({server.address()})), run_.path().filename());
+  EXPECT_EQ(Saved(CollectAll(Find({server.address()}), {}, run_, *trace::ReadRecords(run_.path())).at(0)),
+            "0123456789");
+  EXPECT_EQ(agent[0].collects.size(), 1);
+  EXPECT_TRUE(agent[0].released);
 }
 
 TEST_F(CaptureTest, FinishingEarlyStopsAndSaves) {

@@ -48,8 +48,13 @@ class PieceDecoder {
 
 class Downloader {
  public:
-  Downloader(const AgentClient& agent, trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written)
-      : agent_(agent), writer_(writer), on_written_(on_written), retry_(agent.channel().timeout()) {}
+  Downloader(const AgentClient& agent, trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written,
+             std::stop_token cancel)
+      : agent_(agent),
+        writer_(writer),
+        on_written_(on_written),
+        cancel_(std::move(cancel)),
+        retry_(agent.channel().timeout()) {}
 
   absl::Status FetchAll(const std::string& session_id, const Encoding& encoding) {
     for (uint32_t part = 0; part < part_count_.value_or(1); ++part) {
@@ -64,15 +69,18 @@ class Downloader {
     offset_ = 0;
     part_bytes_.reset();
     while (true) {
-      absl::Status status =
-          agent_.Collect(session_id, encoding, part, offset_, [this](const Piece& piece) { return Receive(piece); });
+      absl::Status status = agent_.Collect(
+          session_id, encoding, part, offset_, [this](const Piece& piece) { return Receive(piece); }, cancel_);
       if (!written_.ok()) return written_;
       if (part_bytes_ == offset_) return absl::OkStatus();
       if (status.ok()) status = absl::DataLossError("the stream ended early.");
-      if (!MayPass(status) || !retry_.Pause()) {
+      if (cancel_.stop_requested()) return absl::CancelledError("cancelled.");
+      const std::optional<absl::Duration> pause = MayPass(status) ? retry_.Next(status) : std::nullopt;
+      if (!pause) {
         const std::string whole = part_bytes_ ? absl::StrCat(" of ", *part_bytes_) : "";
         return {status.code(), absl::StrCat("the download failed at byte ", offset_, whole, ": ", status.message())};
       }
+      absl::SleepFor(*pause);
     }
   }
 
@@ -98,6 +106,7 @@ class Downloader {
   const AgentClient& agent_;
   trace::TraceWriter& writer_;
   const std::function<void(uint64_t)>& on_written_;
+  const std::stop_token cancel_;
   Retry retry_;
   PieceDecoder decoder_;
   std::optional<uint32_t> part_count_;
@@ -109,8 +118,9 @@ class Downloader {
 }  // namespace
 
 absl::Status Download(const AgentClient& agent, const std::string& session_id, const Encoding& encoding,
-                      trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written) {
-  return Downloader(agent, writer, on_written).FetchAll(session_id, encoding);
+                      trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written,
+                      const std::stop_token& cancel) {
+  return Downloader(agent, writer, on_written, cancel).FetchAll(session_id, encoding);
 }
 
 }  // namespace fleetprof::client

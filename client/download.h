@@ -17,7 +17,8 @@ namespace fleetprof::client {
 //
 // The agent keeps the trace whatever happens. `on_written`, if set, gets the size of each piece.
 absl::Status Download(const AgentClient& agent, const std::string& session_id, const Encoding& encoding,
-                      trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written = {});
+                      trace::TraceWriter& writer, const std::function<void(uint64_t)>& on_written = {},
+                      const std::stop_token& cancel = {});
 
 }  // namespace fleetprof::client
 

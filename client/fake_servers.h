@@ -52,11 +52,11 @@ struct FakeProcess {
   int64_t pid = 1;
   std::vector<std::string> parts = {"0123456789"};  // Sent in pieces of four bytes.
   uint64_t events = 10;
-  int64_t start_unix_ns = 1000;
+  int64_t clock_ahead_ns = 0;
   bool ends_by_itself = true;
   // Sees each piece before it is sent, and may change it. An error ends the stream in its place.
   std::function<grpc::Status(grpc::ServerContext*, v1::CollectResponse&)> on_piece;
-  // Sees each call of Start, Stop and Release first. An error is the reply.
+  // Sees each call of Start, Schedule, Stop and Release first. An error is the reply.
   std::function<grpc::Status(grpc::ServerContext*, const std::string& method)> on_call;
 
   std::vector<v1::StartRequest> starts;
@@ -94,8 +94,31 @@ class FakeAgent final : public v1::Agent::Service {
     if (grpc::Status fault = Fault(process, context, "Start"); !fault.ok()) return fault;
     process.session.set_id(request->session_id());
     process.session.set_owner(request->owner());
-    process.session.set_state(v1::Session::RECORDING);
+    process.session.set_state(request->hold_ns() != 0 ? v1::Session::HELD : v1::Session::RECORDING);
+    process.session.set_start_unix_ns(std::max(request->start_unix_ns(), Now(process)));
+    *process.session.mutable_memo() = request->memo();
     *response->mutable_session() = process.session;
+    return {};
+  }
+
+  grpc::Status Schedule(grpc::ServerContext* context, const v1::ScheduleRequest* request,
+                        v1::ScheduleResponse* response) override {
+    FakeProcess& process = Addressee(context);
+    if (grpc::Status fault = Fault(process, context, "Schedule"); !fault.ok()) return fault;
+    process.session.set_state(v1::Session::RECORDING);
+    process.session.set_start_unix_ns(request->start_unix_ns());
+    *process.session.mutable_memo() = request->memo();
+    *response->mutable_session() = process.session;
+    return {};
+  }
+
+  grpc::Status ReadClock(grpc::ServerContext* context,
+                         grpc::ServerReaderWriter<v1::ReadClockResponse, v1::ReadClockRequest>* stream) override {
+    v1::ReadClockResponse pong;
+    for (v1::ReadClockRequest ping; stream->Read(&ping); stream->Write(pong)) {
+      pong.set_unix_ns(Now(Addressee(context)));
+      pong.set_monotonic_ns(pong.unix_ns());
+    }
     return {};
   }
 
@@ -106,7 +129,8 @@ class FakeAgent final : public v1::Agent::Service {
     process.session.set_state(v1::Session::STOPPED);
     const uint32_t steps = request->wait_ns() > 0 ? process.starts.back().steps() : 0;
     trace::ToProto({.identity = {.host = "fake", .pid = process.pid},
-                    .start_unix_ns = process.start_unix_ns,
+                    .start_unix_ns = process.session.start_unix_ns(),
+                    .stop_unix_ns = process.session.start_unix_ns(),
                     .stop_reason = steps > 0                ? "steps"
                                    : request->wait_ns() > 0 ? "duration"
                                                             : "request",
@@ -148,6 +172,11 @@ class FakeAgent final : public v1::Agent::Service {
   }
 
  private:
+  static int64_t Now(const FakeProcess& process) {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() +
+           process.clock_ahead_ns;
+  }
+
   static grpc::Status Fault(FakeProcess& process, grpc::ServerContext* context, const std::string& method) {
     return process.on_call ? process.on_call(context, method) : grpc::Status();
   }

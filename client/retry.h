@@ -1,14 +1,18 @@
 // Paces the attempts at a call that is safe to repeat.
 //
 //   Retry retry(channel.timeout());
-//   do { status = Call(); } while (absl::IsUnavailable(status) && retry.Pause());
+//   while (absl::IsUnavailable(status = Call()) && (pause = retry.Next(status))) absl::SleepFor(*pause);
 #ifndef FLEETPROF_CLIENT_RETRY_H_
 #define FLEETPROF_CLIENT_RETRY_H_
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "client/channel.h"
 
 namespace fleetprof::client {
 
@@ -17,24 +21,26 @@ class Retry {
   // Long enough for a neighbour to take over a port, and short enough that a process which has exited holds up nobody.
   static constexpr absl::Duration kLongestPatience = absl::Seconds(3);
 
-  explicit Retry(absl::Duration timeout) : patience_(std::min(timeout, kLongestPatience)) {}
+  explicit Retry(absl::Duration timeout) : timeout_(timeout) {}
 
-  // Waits before the next attempt, though not before the second. False once failures have lasted too long.
-  bool Pause() {
-    if (pause_ == absl::ZeroDuration()) give_up_ = absl::Now() + patience_;
-    if (absl::Now() + pause_ > give_up_) return false;
-    absl::SleepFor(pause_);
-    pause_ = std::clamp(2 * pause_, absl::Milliseconds(20), absl::Milliseconds(250));
-    return true;
+  // How long to wait before the next attempt, which for the second is not at all. Empty once failures have lasted too
+  // long. A network that is cut gets the whole timeout to mend, unlike a peer that answers with a refusal or nonsense.
+  std::optional<absl::Duration> Next(const absl::Status& failure) {
+    if (pause_ == absl::ZeroDuration()) first_failure_ = absl::Now();
+    const bool is_cut = absl::IsUnavailable(failure) && !IsNobodyThere(failure) && !IsConnectionBroken(failure);
+    if (absl::Now() + pause_ - first_failure_ > (is_cut ? timeout_ : std::min(timeout_, kLongestPatience))) {
+      return std::nullopt;
+    }
+    return std::exchange(pause_, std::clamp(2 * pause_, absl::Milliseconds(20), absl::Milliseconds(250)));
   }
 
   // Forgets the failures so far.
   void NoteProgress() { pause_ = absl::ZeroDuration(); }
 
  private:
-  absl::Duration patience_;
+  absl::Duration timeout_;
   absl::Duration pause_;
-  absl::Time give_up_;
+  absl::Time first_failure_;
 };
 
 }  // namespace fleetprof::client

@@ -1,194 +1,154 @@
 #include "client/target.h"
 
 #include <arpa/inet.h>
-#include <signal.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "local/settings.h"
+#include "client/discovery/address.h"
+#include "client/discovery/host_list.h"
+#include "client/discovery/slurm.h"
+#include "local/text_file.h"
 
 namespace fleetprof::client {
 namespace {
+
+using Targets = absl::StatusOr<std::vector<Target>>;
+
+constexpr std::string_view kForms =
+    "write HOST:PORT, [IPV6]:PORT, pid:N, local, dns:NAME:PORT, slurm:JOB, k8s:NAMESPACE/SELECTOR or @FILE";
+constexpr std::string_view kPorts = "a port is a number from 1 to 65535";
 
 absl::Status NotATarget(std::string_view word, std::string_view advice) {
   return absl::InvalidArgumentError(absl::StrCat("'", word.substr(0, 200), "' is not a target: ", advice));
 }
 
-// 0 unless `text` is a number from 1 to `most`.
-int ParsePositive(std::string_view text, int most) {
-  int number = 0;
-  const bool valid = std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &number);
-  return valid && number <= most ? number : 0;
-}
-
-bool IsHostName(std::string_view host) {
-  return std::ranges::all_of(host, [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; });
-}
-
-absl::StatusOr<Target> ParseTarget(std::string_view word) {
-  Target target{.text = std::string(word)};
-  if (word == "local") {
-    target.kind = Target::Kind::kLocal;
-    return target;
+Targets ParseAddresses(std::string_view word) {
+  const size_t colon = word.rfind(':');
+  if (colon == std::string_view::npos) return NotATarget(word, kForms);
+  const std::string_view host = word.substr(0, colon);
+  Target target{.text = std::string(word), .host = std::string(host), .port = ParsePort(word.substr(colon + 1))};
+  std::vector<Target> targets;
+  if (host.starts_with('[') && host.ends_with(']')) {
+    target.host = host.substr(1, host.size() - 2);
+    if (in6_addr address{}; inet_pton(AF_INET6, target.host.c_str(), &address) != 1) return NotATarget(word, kForms);
+  } else if (host.empty()) {
+    target.host = "127.0.0.1";
+  } else if (!IsHostName(host)) {
+    if (host.find_first_of("[,") == std::string_view::npos) return NotATarget(word, kForms);
+    const absl::StatusOr<std::vector<std::string>> hosts = ExpandHostList(host);
+    if (!hosts.ok()) return NotATarget(word, hosts.status().message());
+    for (const std::string& name : *hosts) {
+      targets.push_back({.text = absl::StrCat(name, ":", target.port), .host = name, .port = target.port});
+    }
   }
-  if (word.starts_with("pid:")) {
-    target.kind = Target::Kind::kPid;
-    target.pid = ParsePositive(word.substr(4), INT32_MAX);
-    if (target.pid == 0) return NotATarget(word, "a process id must follow pid:, as in pid:4711");
-    return target;
+  if (target.port == 0) return NotATarget(word, kPorts);
+  if (targets.empty()) targets.push_back(std::move(target));
+  return targets;
+}
+
+Targets ParseDns(std::string_view word, std::string_view rest) {
+  const size_t colon = rest.rfind(':');
+  const std::string_view name = rest.substr(0, colon);
+  if (colon == std::string_view::npos || name.empty() || !IsHostName(name)) {
+    return NotATarget(word, "write dns:NAME:PORT, as in dns:llm.prod.svc:9012");
+  }
+  const int port = ParsePort(rest.substr(colon + 1));
+  if (port == 0) return NotATarget(word, kPorts);
+  return std::vector<Target>{{Target::Kind::kDns, std::string(word), std::string(name), port}};
+}
+
+Targets ParseSlurm(std::string_view word, std::string_view rest) {
+  const size_t colon = rest.rfind(':');
+  const std::string_view what = rest.substr(0, colon);
+  const int port = colon == std::string_view::npos ? kDefaultPort : ParsePort(rest.substr(colon + 1));
+  if (port == 0) return NotATarget(word, kPorts);
+  if (what.empty()) return NotATarget(word, "write slurm:JOB or slurm:HOSTS, as in slurm:4711 or slurm:gpu[01-16]");
+  if (!IsSlurmJob(what)) {
+    if (const absl::Status listed = ExpandHostList(what).status(); !listed.ok())
+      return NotATarget(word, listed.message());
+  }
+  return std::vector<Target>{{Target::Kind::kSlurm, std::string(word), std::string(what), port}};
+}
+
+// The selector's grammar is left to the cluster, which explains its mistakes.
+Targets ParseKubernetes(std::string_view word, std::string_view rest) {
+  const size_t slash = rest.find('/');
+  const std::string_view space = rest.substr(0, slash);
+  const auto is_plain = [](char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-'; };
+  if (rest.empty() || (space != "*" && !std::ranges::all_of(space, is_plain))) {
+    return NotATarget(word, "write k8s:NAMESPACE/SELECTOR, as in k8s:prod/app=llm");
+  }
+  return std::vector<Target>{{.kind = Target::Kind::kKubernetes,
+                              .text = std::string(word),
+                              .host = std::string(space),
+                              .selector = slash == std::string_view::npos ? "" : std::string(rest.substr(slash + 1))}};
+}
+
+Targets ParseWord(std::string_view word) {
+  std::string_view rest = word;
+  if (word == "local") return std::vector<Target>{{Target::Kind::kLocal, "local"}};
+  if (absl::ConsumePrefix(&rest, "dns:")) return ParseDns(word, rest);
+  if (absl::ConsumePrefix(&rest, "slurm:")) return ParseSlurm(word, rest);
+  if (absl::ConsumePrefix(&rest, "k8s:")) return ParseKubernetes(word, rest);
+  if (absl::ConsumePrefix(&rest, "pid:")) {
+    const int pid = ParsePositive(rest, INT32_MAX);
+    if (pid == 0) return NotATarget(word, "a process id must follow pid:, as in pid:4711");
+    return std::vector<Target>{{.kind = Target::Kind::kPid, .text = std::string(word), .pid = pid}};
   }
   if (ParsePositive(word, INT32_MAX) != 0) {
     return NotATarget(word, absl::StrCat("write pid:", word, " for a process, or localhost:", word, " for a port"));
   }
-  constexpr std::string_view kForms = "write HOST:PORT, [IPV6]:PORT, pid:N, local or @FILE";
-  const size_t colon = word.rfind(':');
-  if (colon == std::string_view::npos) return NotATarget(word, kForms);
-  const std::string_view host = word.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) {
-    target.host = host.substr(1, host.size() - 2);
-    if (in6_addr address{}; inet_pton(AF_INET6, target.host.c_str(), &address) != 1) return NotATarget(word, kForms);
-  } else if (IsHostName(host)) {
-    target.host = host.empty() ? "127.0.0.1" : host;
-  } else {
-    return NotATarget(word, kForms);
-  }
-  target.port = ParsePositive(word.substr(colon + 1), 65535);
-  if (target.port == 0) return NotATarget(word, "a port is a number from 1 to 65535");
-  return target;
+  return ParseAddresses(word);
 }
 
-absl::Status ReadTargetFile(const std::string& path, std::vector<Target>& targets) {
-  std::ifstream file(path);
-  const size_t before = targets.size();
-  std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
-    std::string_view text = absl::StripPrefix(line, "\xEF\xBB\xBF");
-    text = text.substr(0, text.find('#'));
-    for (const std::string_view word : absl::StrSplit(text, absl::ByAnyChar(" \t\r"), absl::SkipEmpty())) {
-      absl::StatusOr<Target> target =
-          word.starts_with('@') ? NotATarget(word, "a file cannot name another file") : ParseTarget(word);
-      if (!target.ok())
-        return absl::InvalidArgumentError(absl::StrCat(path, ":", number, ": ", target.status().message()));
-      targets.push_back(*std::move(target));
+// A selector may have spaces in it, so it takes the rest of its line.
+std::string_view TakeWord(std::string_view& line) {
+  const std::string_view word = line.substr(0, line.starts_with("k8s:") ? line.size() : line.find_first_of(" \t"));
+  line = absl::StripLeadingAsciiWhitespace(line.substr(word.size()));
+  return word;
+}
+
+Targets ReadTargetFile(const std::string& path) {
+  absl::StatusOr<std::string> text = local::ReadTextFile(path, /*may_wait=*/true, /*max_mib=*/64);
+  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
+  // A space that does not break comes with text that was copied from a page. A mark remains where files were joined.
+  absl::StrReplaceAll({{"\xC2\xA0", " "}, {"\xEF\xBB\xBF", ""}}, &*text);
+  std::vector<Target> targets;
+  int number = 0;
+  for (std::string_view line : absl::StrSplit(*text, '\n')) {
+    ++number;
+    for (line = absl::StripAsciiWhitespace(line.substr(0, line.find('#'))); !line.empty();) {
+      const std::string_view word = TakeWord(line);
+      Targets parsed = word.starts_with('@') ? NotATarget(word, "a file cannot name another file") : ParseWord(word);
+      if (!parsed.ok())
+        return absl::InvalidArgumentError(absl::StrCat(path, ":", number, ": ", parsed.status().message()));
+      std::ranges::move(*parsed, std::back_inserter(targets));
     }
   }
-  if (!file.eof()) {
-    return absl::InvalidArgumentError(absl::StrCat("cannot read the targets in '", path, "': ", std::strerror(errno)));
-  }
-  if (targets.size() == before) return absl::InvalidArgumentError(absl::StrCat("there are no targets in ", path));
-  return absl::OkStatus();
-}
-
-Endpoint AddressEndpoint(const Target& target) {
-  Endpoint endpoint{.name = target.text};
-  in_addr v4{};
-  in6_addr v6{};
-  if (inet_pton(AF_INET, target.host.c_str(), &v4) == 1) {
-    endpoint.uri = absl::StrCat("ipv4:", target.host, ":", target.port);
-    endpoint.same_machine = ntohl(v4.s_addr) >> 24 == 127 || v4.s_addr == INADDR_ANY;
-  } else if (inet_pton(AF_INET6, target.host.c_str(), &v6) == 1) {
-    endpoint.uri = absl::StrCat("ipv6:[", target.host, "]:", target.port);
-    endpoint.same_machine = IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6);
-  } else {
-    endpoint.uri = absl::StrCat("dns:///", target.host, ":", target.port);
-    endpoint.same_machine = absl::EqualsIgnoreCase(target.host, "localhost");
-  }
-  return endpoint;
-}
-
-Endpoint SocketEndpoint(const local::Registration& agent) {
-  Endpoint endpoint{.name = absl::StrCat("pid:", agent.pid), .uri = "unix:", .same_machine = true};
-  for (const char c : agent.socket_path) {
-    // In a URI, a second slash at the start would begin a host's name.
-    if (c == '/' && endpoint.uri.ends_with('/')) continue;
-    if (absl::ascii_isalnum(c) || c == '/' || c == '.' || c == '-') {
-      endpoint.uri += c;
-    } else {
-      absl::StrAppend(&endpoint.uri, "%", absl::Hex(static_cast<unsigned char>(c), absl::kZeroPad2));
-    }
-  }
-  return endpoint;
-}
-
-absl::StatusOr<std::vector<Endpoint>> FindPid(int64_t pid, const std::vector<local::Registration>& agents) {
-  // Containers that share the folder may each have this pid. The caller's own namespace comes first.
-  const std::string own_key = local::ProcessKey(pid);
-  std::vector<Endpoint> found;
-  for (const local::Registration& agent : agents) {
-    if (agent.key == own_key) return std::vector{SocketEndpoint(agent)};
-    if (agent.pid == pid) found.push_back(SocketEndpoint(agent));
-  }
-  if (found.size() == 1) return found;
-  if (!found.empty()) {
-    return absl::NotFoundError(
-        "several containers have a process with this id. Use the target `local`, or an address.");
-  }
-  const int error = kill(static_cast<pid_t>(pid), 0) == 0 ? 0 : errno;
-  if (error == ESRCH)
-    return absl::NotFoundError("there is no such process. `fleetprof list` shows those with an agent.");
-  if (error == EPERM) return absl::NotFoundError("the process belongs to another user. Run fleetprof as that user.");
-  return absl::NotFoundError(absl::StrCat("the process has no agent in ", local::RuntimeFolder(),
-                                          ". Start it with `fleetprof run -- COMMAND`; if you did, use its user and "
-                                          "its FLEETPROF_RUNTIME_DIR."));
+  if (targets.empty()) return absl::InvalidArgumentError(absl::StrCat("there are no targets in ", path));
+  return targets;
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Target>> ParseTargets(const std::vector<std::string>& words) {
   std::vector<Target> targets;
-  for (const std::string& word : words) {
-    if (word.starts_with('@')) {
-      if (absl::Status read = ReadTargetFile(word.substr(1), targets); !read.ok()) return read;
-      continue;
-    }
-    absl::StatusOr<Target> target = ParseTarget(word);
-    if (!target.ok()) return target.status();
-    targets.push_back(*std::move(target));
-  }
   std::set<std::string> seen;
-  std::erase_if(targets, [&](const Target& target) { return !seen.insert(target.text).second; });
-  return targets;
-}
-
-absl::StatusOr<std::vector<local::Registration>> LocalAgents() {
-  const std::string folder = local::RuntimeFolder();
-  // Anybody can make a folder under the default name and pose as an agent. One that the user chose is trusted.
-  const char* chosen = local::GetVariable("FLEETPROF_RUNTIME_DIR");
-  if ((chosen == nullptr || *chosen == '\0') && access(folder.c_str(), F_OK) == 0) {
-    if (const std::string problem = local::PrepareRuntimeFolder(folder); !problem.empty()) {
-      return absl::PermissionDeniedError(
-          absl::StrCat("cannot use ", folder, ": ", problem, ". Set FLEETPROF_RUNTIME_DIR, here and for the program."));
+  for (const std::string& word : words) {
+    Targets parsed = word.starts_with('@') ? ReadTargetFile(word.substr(1)) : ParseWord(word);
+    if (!parsed.ok()) return parsed;
+    for (Target& target : *parsed) {
+      if (seen.insert(target.text).second) targets.push_back(std::move(target));
     }
   }
-  if (access(folder.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot read the runtime folder ", folder));
-  }
-  return local::ListAgents(folder);
-}
-
-absl::StatusOr<std::vector<Endpoint>> Resolve(const Target& target) {
-  if (target.kind == Target::Kind::kAddress) return std::vector{AddressEndpoint(target)};
-  const absl::StatusOr<std::vector<local::Registration>> agents = LocalAgents();
-  if (!agents.ok()) return agents.status();
-  if (target.kind == Target::Kind::kPid) return FindPid(target.pid, *agents);
-  if (agents->empty()) {
-    return absl::NotFoundError(absl::StrCat("no process has an agent in ", local::RuntimeFolder(),
-                                            ". Start one with `fleetprof run -- COMMAND`."));
-  }
-  std::vector<Endpoint> endpoints;
-  for (const local::Registration& agent : *agents) endpoints.push_back(SocketEndpoint(agent));
-  return endpoints;
+  return targets;
 }
 
 }  // namespace fleetprof::client

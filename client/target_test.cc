@@ -12,23 +12,55 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::Field;
-using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 
 absl::StatusOr<std::vector<Endpoint>> Find(const std::string& word) { return Resolve(ParseTargets({word})->front()); }
 
+auto Is(const std::string& name, const std::string& uri, bool same_machine) {
+  return testing::AllOf(Field(&Endpoint::name, name), Field(&Endpoint::uri, uri),
+                        Field(&Endpoint::same_machine, same_machine));
+}
+
+std::vector<std::string> Texts(const std::string& word) {
+  std::vector<std::string> texts;
+  const std::vector<Target> targets = *ParseTargets({word});
+  std::ranges::transform(targets, std::back_inserter(texts), &Target::text);
+  return texts;
+}
+
+TEST(TargetTest, AHostListIsExpanded) {
+  EXPECT_THAT(Texts("gpu[08-10,3]:1"), ElementsAre("gpu08:1", "gpu09:1", "gpu10:1", "gpu3:1"));
+  EXPECT_THAT(Texts("r[1-2]n[9-10].dc,login:1"),
+              ElementsAre("r1n9.dc:1", "r1n10.dc:1", "r2n9.dc:1", "r2n10.dc:1", "login:1"));
+  EXPECT_THAT(ParseTargets({"n[1-999][1-999]:1"}).status().message(), HasSubstr("over 200000 hosts"));
+}
+
+TEST(TargetTest, ASelectorInAFileKeepsItsSpaces) {
+  const trace::TestFolder folder;
+  const std::string file = folder.path() / "hosts";
+  std::ofstream(file) << "slurm:7 k8s:prod/example.com/tier in (a, b) # pods\r\n";
+  const std::vector<Target> targets = *ParseTargets({"@" + file});
+  ASSERT_EQ(targets.size(), 2);
+  EXPECT_EQ(targets[0].port, kDefaultPort);
+  EXPECT_EQ(targets[1].host, "prod");
+  EXPECT_EQ(targets[1].selector, "example.com/tier in (a, b)");
+}
+
 TEST(TargetTest, AnAddressKnowsWhetherItIsOnThisMachine) {
-  EXPECT_THAT(*Find("127.0.0.2:9012"), ElementsAre(FieldsAre("127.0.0.2:9012", "ipv4:127.0.0.2:9012", true)));
-  EXPECT_THAT(*Find(":9012"), ElementsAre(FieldsAre(":9012", "ipv4:127.0.0.1:9012", true)));
-  EXPECT_THAT(*Find("[::1]:1"), ElementsAre(FieldsAre("[::1]:1", "ipv6:[::1]:1", true)));
-  EXPECT_THAT(*Find("localhost:1"), ElementsAre(FieldsAre("localhost:1", "dns:///localhost:1", true)));
-  EXPECT_THAT(*Find("192.0.2.1:1"), ElementsAre(FieldsAre("192.0.2.1:1", "ipv4:192.0.2.1:1", false)));
-  EXPECT_THAT(*Find("unix:80"), ElementsAre(FieldsAre("unix:80", "dns:///unix:80", false)));
+  EXPECT_THAT(*Find("127.0.0.2:9012"), ElementsAre(Is("127.0.0.2:9012", "ipv4:127.0.0.2:9012", true)));
+  EXPECT_THAT(*Find(":9012"), ElementsAre(Is(":9012", "ipv4:127.0.0.1:9012", true)));
+  EXPECT_THAT(*Find("[::1]:1"), ElementsAre(Is("[::1]:1", "ipv6:[::1]:1", true)));
+  EXPECT_THAT(*Find("localhost:1"), ElementsAre(Is("localhost:1", "dns:///localhost:1", true)));
+  EXPECT_THAT(*Find("192.0.2.1:1"), ElementsAre(Is("192.0.2.1:1", "ipv4:192.0.2.1:1", false)));
+  EXPECT_THAT(*Find("unix:80"), ElementsAre(Is("unix:80", "dns:///unix:80", false)));
 }
 
 TEST(TargetTest, MistakesAreRefusedWithAdvice) {
-  for (const char* word : {"", "gpu-7", "gpu-7:", "gpu-7:0", "gpu-7:65536", "gpu-7:+80", "::1:80", "[zz]:80",
-                           "pid:", "pid:-1", "pid:99999999999", "http://gpu-7:80", "a b:80", "@", "@/"}) {
+  for (const char* word : {"",          "gpu-7",    "gpu-7:",      "gpu-7:0",    "gpu-7:65536",     "gpu-7:+80",
+                           "::1:80",    "[zz]:80",  "pid:",        "pid:-1",     "pid:99999999999", "http://gpu-7:80",
+                           "a b:80",    "@",        "@/",          "gpu[2-1]:1", "gpu[1:1",         "gpu[]:1",
+                           "a,,b:1",    "gpu[1-2]", "dns:name",    "dns::1",     "slurm:",          "slurm:7:0",
+                           "slurm:a;b", "k8s:",     "k8s:app=llm", "k8s:../x"}) {
     EXPECT_TRUE(absl::IsInvalidArgument(ParseTargets({word}).status())) << word;
   }
   EXPECT_THAT(ParseTargets({"4711"}).status().message(), HasSubstr("pid:4711"));

@@ -58,8 +58,10 @@ bool ReadWhole(const fs::path& path, std::string& bytes) {
 
 }  // namespace
 
-// Ending a session that nobody will ever start is the only call that every version answers without effect.
-absl::Status ProbeXprofServer(const Channel& channel) { return Terminate(channel, NewSessionId()); }
+absl::Status XprofOnlyCaptures() {
+  return absl::UnimplementedError(
+      "this is XProf's own server, which only records for a set time. Use `fleetprof capture` with --duration.");
+}
 
 absl::StatusOr<XprofTrace> ProfileXprofServer(const Channel& channel, const XprofOptions& options,
                                               const std::stop_token& finish_now) {

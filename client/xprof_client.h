@@ -28,8 +28,8 @@ struct XprofTrace {
   bool empty = false;  // No line has an event.
 };
 
-// OK if the server has tensorflow.ProfilerService, and UNIMPLEMENTED if not. Disturbs no capture.
-absl::Status ProbeXprofServer(const Channel& channel);
+// The error for whatever else is asked of such a server.
+absl::Status XprofOnlyCaptures();
 
 // Records for the duration, or until a request through `finish_now`.
 absl::StatusOr<XprofTrace> ProfileXprofServer(const Channel& channel, const XprofOptions& options,

@@ -17,8 +17,6 @@
 namespace fleetprof::local {
 namespace {
 
-constexpr size_t kMaxBytes = size_t{1} << 20;
-
 // PowerShell's ">" writes UTF-16. What needs two units is left out: no key or token has such a character.
 std::string FromUtf16(std::string_view bytes, bool big_endian) {
   std::string text;
@@ -32,7 +30,7 @@ std::string FromUtf16(std::string_view bytes, bool big_endian) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadTextFile(const std::string& path, bool may_wait) {
+absl::StatusOr<std::string> ReadTextFile(const std::string& path, bool may_wait, size_t max_mib) {
   const std::string failure = absl::StrCat("cannot read ", path);
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | (may_wait ? 0 : O_NONBLOCK));
   if (fd < 0) return absl::ErrnoToStatus(errno == ENOTDIR ? ENOENT : errno, failure);
@@ -45,7 +43,9 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, bool may_wait)
   while (const ssize_t size = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()))) {
     if (size < 0) return absl::ErrnoToStatus(errno, failure);
     bytes.append(block.data(), static_cast<size_t>(size));
-    if (bytes.size() > kMaxBytes) return absl::InvalidArgumentError(failure + ": it is larger than 1 MiB");
+    if (bytes.size() > max_mib << 20) {
+      return absl::InvalidArgumentError(absl::StrCat(failure, ": it is larger than ", max_mib, " MiB"));
+    }
   }
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = FromUtf16(bytes, bytes[0] == '\xFE');
   return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});

@@ -2,10 +2,14 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <random>
+#include <thread>
 
 #include "absl/crc/crc32c.h"
+#include "absl/strings/str_cat.h"
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
 #include "service/waiting.h"
@@ -20,13 +24,28 @@ using Stub = v1::Agent::Stub;
 using ClockStream = grpc::ServerReaderWriter<v1::ReadClockResponse, v1::ReadClockRequest>;
 
 void ToProto(const agent::SessionInfo& session, v1::Session* message) {
-  constexpr std::array kStates = {v1::Session::STARTING, v1::Session::RECORDING, v1::Session::STOPPED};
+  constexpr std::array kStates = {v1::Session::STARTING, v1::Session::RECORDING, v1::Session::STOPPED,
+                                  v1::Session::HELD};
   message->set_id(trace::ToUtf8(session.id));
   message->set_owner(trace::ToUtf8(session.owner));
   message->set_state(kStates[static_cast<size_t>(session.state)]);
   message->set_start_unix_ns(session.start_unix_ns);
   message->set_deadline_unix_ns(session.deadline_unix_ns);
+  if (!session.memo.empty() && !message->mutable_memo()->ParseFromString(session.memo)) message->clear_memo();
 }
+
+std::string NewInstance() {
+  std::random_device random;
+  return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8),
+                      absl::Hex(random(), absl::kZeroPad8));
+}
+
+template <typename Clock>
+int64_t Nanos() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+constexpr uint64_t kLeastBytesPerSecond = 4096;
 
 // Sends the pieces of one part.
 class PieceSender {
@@ -34,23 +53,43 @@ class PieceSender {
   PieceSender(const v1::CollectRequest& request, const agent::ExportPlan& bytes,
               grpc::ServerWriter<v1::CollectResponse>& stream)
       : zstd_(request.compression() == v1::COMPRESSION_ZSTD ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx),
-        stream_(stream) {
+        stream_(stream),
+        bytes_per_second_(request.bytes_per_second()) {
     piece_.set_part_count(bytes.part_count());
     piece_.set_part_bytes(bytes.part_bytes(request.part()));
     piece_.set_offset(request.offset());
   }
 
   absl::Status Send(std::string_view data) {
+    // Under a cap, a piece takes a tenth of a second at most. So there is no burst, and a client that goes is noticed.
+    const uint64_t most = bytes_per_second_ != 0 ? bytes_per_second_ / 10 : data.size();
+    absl::Status status;
+    do {
+      status = SendPiece(data.substr(0, most));
+      data.remove_prefix(std::min(most, data.size()));
+    } while (status.ok() && !data.empty());
+    return status;
+  }
+
+ private:
+  absl::Status SendPiece(std::string_view data) {
     piece_.set_crc32c(static_cast<uint32_t>(absl::ComputeCrc32c(data)));
     const bool compressed = Compress(data);
     piece_.set_compression(compressed ? v1::COMPRESSION_ZSTD : v1::COMPRESSION_NONE);
     if (!compressed) piece_.mutable_data()->assign(data);
+    if (bytes_per_second_ != 0) AwaitTurn(piece_.data().size());
     if (!stream_.Write(piece_)) return absl::CancelledError("the client has gone");
     piece_.set_offset(piece_.offset() + data.size());
     return absl::OkStatus();
   }
 
- private:
+  // A piece is paid for before it is sent, or many short streams would pass the cap. Time spent encoding counts.
+  void AwaitTurn(uint64_t bytes) {
+    const std::chrono::nanoseconds price(bytes * 1'000'000'000 / bytes_per_second_);
+    paid_until_ = std::max(paid_until_ + price, std::chrono::steady_clock::now());
+    std::this_thread::sleep_until(paid_until_);
+  }
+
   bool Compress(std::string_view data) {
     if (zstd_ == nullptr || data.empty()) return false;
     std::string& frame = *piece_.mutable_data();
@@ -63,6 +102,8 @@ class PieceSender {
 
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd_;
   grpc::ServerWriter<v1::CollectResponse>& stream_;
+  const uint64_t bytes_per_second_;
+  std::chrono::steady_clock::time_point paid_until_ = std::chrono::steady_clock::now();
   v1::CollectResponse piece_;
 };
 
@@ -77,6 +118,7 @@ class AgentService final : public v1::Agent::Service {
       trace::ToProto(status.identity, response->mutable_identity());
       response->set_version(kVersion);
       response->set_key(neighbours_.own_key());
+      response->set_instance(instance_);
       for (const agent::SourceStatus& source : status.sources) {
         v1::SourceStatus* const message = response->add_sources();
         message->set_name(source.name);
@@ -107,7 +149,19 @@ class AgentService final : public v1::Agent::Service {
                           .step_scope = request->step_scope(),
                           .record_shapes = request->record_shapes(),
                           .light = request->light(),
-                          .force = request->force()});
+                          .force = request->force(),
+                          .hold_ns = request->hold_ns(),
+                          .memo = request->memo().SerializeAsString()});
+      if (session.ok()) ToProto(*session, response->mutable_session());
+      return session.status();
+    });
+  }
+
+  grpc::Status Schedule(ServerContext* call, const v1::ScheduleRequest* request,
+                        v1::ScheduleResponse* response) override {
+    return Unary(*call, &Stub::Schedule, *request, response, [&] {
+      const absl::StatusOr<agent::SessionInfo> session =
+          control_.Schedule(request->session_id(), request->start_unix_ns(), request->memo().SerializeAsString());
       if (session.ok()) ToProto(*session, response->mutable_session());
       return session.status();
     });
@@ -120,6 +174,15 @@ class AgentService final : public v1::Agent::Service {
       const absl::StatusOr<trace::CaptureReport> report = control_.Stop(*id);
       if (report.ok()) trace::ToProto(*report, response->mutable_report());
       return report.status();
+    });
+  }
+
+  grpc::Status Summarize(ServerContext* call, const v1::SummarizeRequest* request,
+                         v1::SummarizeResponse* response) override {
+    return Unary(*call, &Stub::Summarize, *request, response, [&] {
+      const absl::StatusOr<trace::Digest> digest = control_.Summarize(request->session_id());
+      if (digest.ok()) trace::ToProto(*digest, response->mutable_digest());
+      return digest.status();
     });
   }
 
@@ -151,7 +214,8 @@ class AgentService final : public v1::Agent::Service {
     };
     return Route(*call, relay, [&] {
       while (stream->Read(&ping)) {
-        pong.set_unix_ns(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+        pong.set_unix_ns(Nanos<std::chrono::system_clock>());
+        pong.set_monotonic_ns(Nanos<std::chrono::steady_clock>());
         if (!stream->Write(pong)) break;
       }
       return absl::OkStatus();
@@ -178,9 +242,17 @@ class AgentService final : public v1::Agent::Service {
   }
 
   absl::Status SendPart(const v1::CollectRequest& request, grpc::ServerWriter<v1::CollectResponse>& stream) {
+    if (request.bytes_per_second() != 0 && request.bytes_per_second() < kLeastBytesPerSecond) {
+      return absl::InvalidArgumentError(absl::StrCat("bytes_per_second must be at least ", kLeastBytesPerSecond));
+    }
     const v1::TimeBase& base = request.time_base();
     const absl::StatusOr<std::shared_ptr<const agent::ExportPlan>> bytes = control_.Collect(
-        request.session_id(), {base.epoch_unix_ns(), base.offset_ns(), base.drift_ppb(), request.max_part_bytes()});
+        request.session_id(), {.epoch_unix_ns = base.epoch_unix_ns(),
+                               .offset_ns = base.offset_ns(),
+                               .drift_ppb = base.drift_ppb(),
+                               .max_part_bytes = request.max_part_bytes(),
+                               .error_ns = base.has_error_ns() ? std::optional(base.error_ns()) : std::nullopt,
+                               .labels = {request.labels().begin(), request.labels().end()}});
     if (!bytes.ok()) return bytes.status();
     PieceSender sender(request, **bytes, stream);
     absl::Status status =
@@ -190,6 +262,7 @@ class AgentService final : public v1::Agent::Service {
 
   agent::Control& control_;
   const Neighbours& neighbours_;
+  const std::string instance_ = NewInstance();
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Creates the environments listed in tools/envs/, in a cache outside the checkout. Sourced by ./dev.
 #
-# A list has one conda-forge package a line; lines that start with "pip:" come from PyPI. An environment's folder is
+# A list has one conda-forge package a line; lines that start with "pip:" come from PyPI. Only debian.txt
+# lists the distribution's. An environment's folder is
 # named for its list's hash, so checkouts with different pins share one cache without disturbing each other.
 
 CACHE=${FLEETPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fleetprof}
@@ -31,8 +32,31 @@ installer() {
   echo "$own/prefix/bin/micromamba"
 }
 
+# Unpacks the distribution's packages, and what the machine lacks of their dependencies. That needs no root, installs
+# nothing and starts no service. Without apt the folder stays empty, and tests that need it say so.
+unpack_debian_packages() {
+  local prefix=$1 apt=$1/apt packages package
+  rm -rf "$prefix"
+  mkdir -p "$apt/lists/partial" "$apt/archives/partial"
+  if command -v apt-get >/dev/null; then
+    say "unpacking Debian's packages into $prefix (once)"
+    mapfile -t packages < <(env_packages debian)
+    set -- -qq -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)"
+    apt-get "$@" update || die "could not update the lists of Debian's packages"
+    apt-get "$@" install --download-only --reinstall --no-install-recommends "${packages[@]}" ||
+      die "could not download Debian's packages"
+    for package in "$apt"/archives/*.deb; do dpkg-deb --extract "$package" "$prefix" || die "could not unpack $package"; done
+  fi
+  rm -rf "$apt"
+  touch "$prefix/.complete"
+}
+
 create_env() {
   local name=$1 prefix=$2 tool conda_packages pip_packages
+  if [ "$name" = debian ]; then
+    unpack_debian_packages "$prefix"
+    return
+  fi
   mapfile -t conda_packages < <(env_packages "$name" | grep -v '^pip:')
   mapfile -t pip_packages < <(env_packages "$name" | sed -n 's/^pip://p')
   tool=$(installer) || exit

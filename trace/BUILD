@@ -26,6 +26,27 @@ cc_library(
 )
 
 cc_library(
+    name = "digest",
+    hdrs = ["digest.h"],
+)
+
+cc_library(
+    name = "clock_correction",
+    hdrs = ["clock_correction.h"],
+)
+
+cc_library(
+    name = "fleet_json",
+    srcs = ["fleet_json.cc"],
+    hdrs = ["fleet_json.h"],
+    deps = [
+        ":clock_correction",
+        ":digest",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
     name = "xplane_names",
     hdrs = ["xplane_names.h"],
 )
@@ -41,6 +62,7 @@ cc_library(
     srcs = ["report_proto.cc"],
     hdrs = ["report_proto.h"],
     deps = [
+        ":digest",
         ":report",
         ":utf8",
         "//proto:agent",
@@ -60,6 +82,7 @@ cc_library(
     hdrs = ["run_store.h"],
     deps = [
         ":draft_file",
+        ":fleet_json",
         ":report",
         ":report_json",
         "@deps//:absl",

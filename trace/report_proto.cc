@@ -70,6 +70,31 @@ void ToProto(const CaptureReport& report, v1::CaptureReport* message) {
   for (const std::string& warning : report.warnings) message->add_warnings(ToUtf8(warning));
 }
 
+void ToProto(const Digest& digest, v1::Digest* message) {
+  message->Clear();
+  message->set_self_ns(digest.self_ns);
+  message->set_collective_ns(digest.collective_ns);
+  message->set_collective_calls(digest.collective_calls);
+  for (const Digest::Name& name : digest.names) {
+    v1::Digest::Name* const entry = message->add_names();
+    entry->set_name(ToUtf8(name.name));
+    entry->set_on_device(name.on_device);
+    entry->set_collective(name.collective);
+    entry->set_calls(name.calls);
+    entry->set_self_ns(name.self_ns);
+    entry->set_longest_ns(name.longest_ns);
+  }
+}
+
+Digest FromProto(const v1::Digest& message) {
+  Digest digest{message.self_ns(), message.collective_ns(), message.collective_calls()};
+  for (const v1::Digest::Name& name : message.names()) {
+    digest.names.push_back(
+        {name.name(), name.on_device(), name.collective(), name.calls(), name.self_ns(), name.longest_ns()});
+  }
+  return digest;
+}
+
 Identity FromProto(const v1::Identity& message) {
   return {.host = message.host(),
           .pid = message.pid(),

@@ -8,12 +8,14 @@
 #include <array>
 #include <cerrno>
 #include <ctime>
+#include <set>
 #include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
+#include "trace/fleet_json.h"
 #include "trace/report_json.h"
 
 namespace fleetprof::trace {
@@ -24,7 +26,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kRecordVersion = 1;
 constexpr std::string_view kRecordSuffix = ".fleetprof.json";
-constexpr std::array<std::string_view, 3> kOutcomeNames = {"saved", "empty", "failed"};
+constexpr std::array<std::string_view, 4> kOutcomeNames = {"saved", "empty", "failed", "summarised"};
 
 // Leaves room for a draft's affixes within a file name's 255 bytes.
 constexpr size_t kMaxNameBytes = 180;
@@ -80,7 +82,12 @@ std::string RecordText(const TargetRecord& record) {
                      {"outcome", OutcomeName(record.outcome)},
                      {"error", record.error},
                      {"parts", parts},
-                     {"report", record.report ? ToJson(*record.report) : Json(nullptr)}};
+                     {"report", record.report ? ToJson(*record.report) : Json(nullptr)},
+                     {"session_id", record.session_id},
+                     {"shard", record.shard},
+                     {"clock", ToJson(record.clock)},
+                     {"summary", ToJson(record.summary)},
+                     {"finding", record.finding}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -95,7 +102,12 @@ absl::StatusOr<TargetRecord> ParseRecord(std::string_view text) try {
   if (outcome == kOutcomeNames.end()) return absl::DataLossError("its outcome is unknown");
   TargetRecord record{.target = json.value("target", ""),
                       .outcome = static_cast<Outcome>(outcome - kOutcomeNames.begin()),
-                      .error = json.value("error", "")};
+                      .error = json.value("error", ""),
+                      .session_id = json.value("session_id", ""),
+                      .shard = json.value("shard", ""),
+                      .clock = ClockFromJson(json.value("clock", Json())),
+                      .summary = DigestFromJson(json.value("summary", Json())),
+                      .finding = json.value("finding", "")};
   for (const Json& part : json.value("parts", Json::array())) {
     record.parts.push_back({part.at("name").get<std::string>(), part.at("bytes").get<uint64_t>()});
     if (record.parts.back().name.find('/') != std::string::npos) {
@@ -275,7 +287,18 @@ absl::StatusOr<std::vector<TargetRecord>> ReadRecords(const fs::path& run_folder
     }
     records.push_back(*std::move(record));
   }
+  ForgetMendedFailures(records);
   return records;
+}
+
+void ForgetMendedFailures(std::vector<TargetRecord>& records) {
+  std::set<std::string> sessions;
+  for (const TargetRecord& record : records) {
+    if (record.outcome != Outcome::kFailed && !record.session_id.empty()) sessions.insert(record.session_id);
+  }
+  std::erase_if(records, [&](const TargetRecord& record) {
+    return record.outcome == Outcome::kFailed && sessions.contains(record.session_id);
+  });
 }
 
 }  // namespace fleetprof::trace

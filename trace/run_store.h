@@ -24,6 +24,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "trace/clock_correction.h"
+#include "trace/digest.h"
 #include "trace/draft_file.h"
 #include "trace/report.h"
 
@@ -31,8 +33,9 @@ namespace fleetprof::trace {
 
 enum class Outcome : uint8_t {
   kSaved,
-  kEmpty,   // Nothing was recorded. The report's warnings say why.
-  kFailed,  // `error` says why.
+  kEmpty,       // Nothing was recorded. The report's warnings say why.
+  kFailed,      // `error` says why.
+  kSummarised,  // Only its summary was asked for.
 };
 
 struct PartFile {
@@ -46,10 +49,15 @@ struct TargetRecord {
   Outcome outcome = Outcome::kSaved;
   std::string error;
   std::vector<PartFile> parts;
-  std::optional<CaptureReport> report;  // Absent for a failure before stop, and for XProf's own servers.
+  std::optional<CaptureReport> report;   // Absent for a failure before stop, and for XProf's own servers.
+  std::string session_id;                // Empty if none was started.
+  std::string shard;                     // "I/N", if several clients share the run.
+  std::optional<ClockCorrection> clock;  // Absent if its times are as its own clock gave them.
+  std::optional<Digest> summary;
+  std::string finding;  // From the summaries: "typical", or how it differs from its peers.
 };
 
-// "saved", "empty" or "failed", as a record spells it.
+// "saved", "empty", "failed" or "summarised", as a record spells it.
 std::string_view OutcomeName(Outcome outcome);
 
 // "2026_03_14_09_26_53" in local time, as XProf names its runs.
@@ -140,6 +148,9 @@ class TraceWriter {
 
 // The records of a run, in order of file name. A record that cannot be read is an error that names it.
 absl::StatusOr<std::vector<TargetRecord>> ReadRecords(const std::filesystem::path& run_folder);
+
+// Removes the records of failures that a later `collect` has made good. ReadRecords does so.
+void ForgetMendedFailures(std::vector<TargetRecord>& records);
 
 // A process that records to FLEETPROF_OUTPUT keeps an empty file NAME.recording in its run until its trace is written.
 // One that remains tells of a process that is still running, or that ended without running its exit handlers.

@@ -58,6 +58,19 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "digest",
+    srcs = ["digest.cc"],
+    hdrs = ["digest.h"],
+    deps = [
+        "//agent/device:activity",
+        "//agent/recorder:recording",
+        "//trace:digest",
+        "//trace/model",
+        "@deps//:absl",
+    ],
+)
+
 cc_test(
     name = "xspace_export_test",
     size = "medium",

@@ -8,6 +8,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -23,6 +26,8 @@ struct ExportOptions {
   int64_t offset_ns = 0;
   double drift_ppb = 0;
   uint64_t max_part_bytes = 0;
+  std::optional<int64_t> error_ns;
+  std::map<std::string, std::string> labels;
 
   bool operator==(const ExportOptions&) const = default;
 };

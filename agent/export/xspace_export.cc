@@ -29,17 +29,21 @@ constexpr size_t kEntriesPerCut = 512;
 constexpr double kMaxDriftPpb = 1e8;
 constexpr int64_t kMaxOffsetNs = kDayNs * 365 * 100;
 
+std::string ReportText(trace::CaptureReport report, const ExportOptions& options) {
+  for (const auto& [key, value] : options.labels) report.identity.labels[key] = value;
+  return trace::ToJsonText(report);
+}
+
 class XSpaceExport : public ExportPlan {
  public:
   XSpaceExport(const Recording& recording, std::span<const Activity> activities, const trace::CaptureReport& report,
-               const TimeAxis& axis, int64_t epoch_unix_ns, uint64_t max_part_bytes, ExportLimits limits)
+               const TimeAxis& axis, ExportOptions options, ExportLimits limits)
       : recording_(recording),
         activities_(activities),
         report_(report),
-        report_json_(trace::ToJsonText(report)),
+        report_json_(ReportText(report, options)),
         axis_(axis),
-        epoch_unix_ns_(epoch_unix_ns),
-        max_part_bytes_(max_part_bytes),
+        options_(std::move(options)),
         limits_(std::move(limits)) {
     std::vector<int64_t> cuts;
     for (const Segment& segment : recording.segments())
@@ -99,9 +103,9 @@ class XSpaceExport : public ExportPlan {
     measured_part_ = part_count();
     uint64_t bytes = Trailer(part_count()).size();
     for (const PlaneWriter& plane : *measured_) bytes += plane.bytes();
-    if (bytes <= max_part_bytes_ || cuts.size() <= 1) return parts_.push_back({slice, bytes});
+    if (bytes <= options_.max_part_bytes || cuts.size() <= 1) return parts_.push_back({slice, bytes});
 
-    const size_t count = std::min<size_t>(cuts.size(), (bytes + bytes / 16) / max_part_bytes_ + 1);
+    const size_t count = std::min<size_t>(cuts.size(), (bytes + bytes / 16) / options_.max_part_bytes + 1);
     for (size_t piece = 0; piece < count; ++piece) {
       const size_t first = cuts.size() * piece / count;
       const size_t end = cuts.size() * (piece + 1) / count;
@@ -128,11 +132,16 @@ class XSpaceExport : public ExportPlan {
       plane += wire::NameField(wire::kPlaneStatName, ++id, name);
       plane += wire::PlaneStatField(id, value);
     };
-    const int64_t stop_unix_ns = epoch_unix_ns_ + axis_.At(recording_.snapshot().stop_ticks);
-    add(xplane::kProfileStartTime, wire::NumberField(wire::kStatUint, epoch_unix_ns_));
+    const int64_t stop_unix_ns = options_.epoch_unix_ns + axis_.At(recording_.snapshot().stop_ticks);
+    add(xplane::kProfileStartTime, wire::NumberField(wire::kStatUint, options_.epoch_unix_ns));
     add(xplane::kProfileStopTime, wire::NumberField(wire::kStatUint, stop_unix_ns));
     add(xplane::kPart, wire::NumberField(wire::kStatInt, part));
     add(xplane::kReport, wire::TextField(wire::kStatString, report_json_));
+    if (options_.error_ns) {
+      add(xplane::kClockOffset, wire::NumberField(wire::kStatInt, options_.offset_ns));
+      add(xplane::kClockDrift, wire::NumberField(wire::kStatInt, std::llround(options_.drift_ppb)));
+      add(xplane::kClockError, wire::NumberField(wire::kStatInt, *options_.error_ns));
+    }
 
     std::string trailer = wire::MessageField(wire::kSpacePlane, plane);
     for (const std::string& warning : report_.warnings) trailer += wire::TextField(wire::kSpaceWarning, warning);
@@ -144,8 +153,7 @@ class XSpaceExport : public ExportPlan {
   const trace::CaptureReport& report_;
   const std::string report_json_;
   const TimeAxis axis_;
-  const int64_t epoch_unix_ns_;
-  const uint64_t max_part_bytes_;
+  const ExportOptions options_;  // With no default left open.
   const ExportLimits limits_;
   std::vector<Part> parts_;
 
@@ -173,10 +181,12 @@ absl::StatusOr<std::unique_ptr<ExportPlan>> PlanExport(const Recording& recordin
         absl::StrCat("epoch_unix_ns must be at most 50 days before the trace's start, ", start, ", and not after it"));
   }
   const TimeAxis axis{recording.scale(), start - epoch, options.drift_ppb / 1e9};
-  const uint64_t max_part_bytes = options.max_part_bytes != 0
-                                      ? std::min(options.max_part_bytes, ExportOptions::kLargestPartLimit)
-                                      : ExportOptions::kLargestPartLimit;
-  return std::make_unique<XSpaceExport>(recording, activities, report, axis, epoch, max_part_bytes, limits);
+  ExportOptions settled = options;
+  settled.epoch_unix_ns = epoch;
+  settled.max_part_bytes = options.max_part_bytes != 0
+                               ? std::min(options.max_part_bytes, ExportOptions::kLargestPartLimit)
+                               : ExportOptions::kLargestPartLimit;
+  return std::make_unique<XSpaceExport>(recording, activities, report, axis, std::move(settled), limits);
 }
 
 }  // namespace fleetprof::agent

@@ -13,6 +13,7 @@ cc_library(
     deps = [
         "//agent/export",
         "//local:settings",
+        "//trace:digest",
         "//trace:report",
     ],
 )
@@ -62,6 +63,7 @@ cc_library(
         ":host",
         ":limits",
         "//agent/device:activity",
+        "//agent/export:digest",
         "//agent/export:xspace_export",
         "//agent/sources:all_sources",
         "//local:launcher",

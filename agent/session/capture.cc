@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "agent/export/digest.h"
 #include "agent/export/xspace_export.h"
 #include "agent/session/explain.h"
 #include "agent/session/pacer.h"
@@ -27,6 +28,12 @@ absl::StatusOr<std::shared_ptr<const ExportPlan>> Trace::Plan(const ExportOption
   const auto both = std::make_shared<std::pair<std::shared_ptr<const Trace>, std::shared_ptr<const ExportPlan>>>(
       shared_from_this(), plan_);
   return std::shared_ptr<const ExportPlan>(both, plan_.get());
+}
+
+trace::Digest Trace::Summarize() const {
+  const std::lock_guard lock(mutex_);
+  if (!digest_) digest_ = MakeDigest(*recording_, activities_, limits_.memory_bytes, limits_.pace);
+  return *digest_;
 }
 
 absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options) {

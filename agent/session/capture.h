@@ -37,6 +37,9 @@ class Trace : public std::enable_shared_from_this<Trace> {
   // The result keeps the trace alive. The last plan is kept, so a download that resumes does not measure again.
   absl::StatusOr<std::shared_ptr<const ExportPlan>> Plan(const ExportOptions& options) const;
 
+  // The result is kept, so a call that is repeated does not walk the trace again.
+  trace::Digest Summarize() const;
+
  private:
   MemoryLedger::Promise promise_;
   std::unique_ptr<Recording> recording_;
@@ -47,6 +50,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   mutable std::mutex mutex_;
   mutable ExportOptions planned_;
   mutable std::shared_ptr<const ExportPlan> plan_;
+  mutable std::optional<trace::Digest> digest_;
 };
 
 // Not thread-safe.

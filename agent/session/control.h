@@ -22,6 +22,7 @@
 #include "absl/status/statusor.h"
 #include "agent/export/export.h"
 #include "local/settings.h"
+#include "trace/digest.h"
 #include "trace/report.h"
 
 namespace fleetprof::agent {
@@ -38,6 +39,8 @@ struct SessionOptions {
   bool record_shapes = false;
   bool light = false;
   bool force = false;
+  int64_t hold_ns = 0;
+  std::string memo;
 
   // The program's own session has no time limit, and its trace never expires.
   bool in_process = false;
@@ -49,7 +52,7 @@ struct SessionOptions {
   uint32_t default_buffer_divisor = 1;
 };
 
-enum class SessionState : uint8_t { kStarting, kRecording, kStopped };
+enum class SessionState : uint8_t { kStarting, kRecording, kStopped, kHeld };
 
 struct SessionInfo {
   std::string id;
@@ -57,6 +60,7 @@ struct SessionInfo {
   SessionState state = SessionState::kStarting;
   int64_t start_unix_ns = 0;
   int64_t deadline_unix_ns = 0;
+  std::string memo;
 };
 
 struct SourceStatus {
@@ -79,8 +83,10 @@ class Control {
   virtual const local::Settings& settings() const = 0;
   virtual AgentStatus Status() = 0;
 
-  // Returns once the session is recording, or at once if it is to begin later.
+  // Returns once the session is recording or held, or at once if it is to begin later.
   virtual absl::StatusOr<SessionInfo> Start(SessionOptions options) = 0;
+
+  virtual absl::StatusOr<SessionInfo> Schedule(std::string_view id, int64_t start_unix_ns, std::string memo) = 0;
 
   // Waits at most this long for the session to stop. Returns it as it then is.
   virtual absl::StatusOr<SessionInfo> WaitForStop(std::string_view id, int64_t wait_ns) = 0;
@@ -90,6 +96,8 @@ class Control {
   // The result keeps the trace alive, even past Release.
   virtual absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id,
                                                                     const ExportOptions& options) = 0;
+
+  virtual absl::StatusOr<trace::Digest> Summarize(std::string_view id) = 0;
 
   virtual absl::Status Release(std::string_view id) = 0;
 };

@@ -18,9 +18,24 @@ constexpr std::chrono::seconds kLongestSourceWait(2);
 constexpr std::chrono::milliseconds kStepPollInterval(2);
 constexpr int64_t kForeverNs = int64_t{100} * 365 * 86400 * 1'000'000'000;
 constexpr size_t kMaxTextBytes = 256;
+constexpr size_t kMaxMemoBytes = 2048;
 constexpr size_t kFatesKept = 16;
 
 std::string Spell(int64_t ns) { return absl::FormatDuration(absl::Nanoseconds(ns)); }
+
+// How long a session may wait to begin. A fleet needs some time to get ready, however short its sessions must be.
+int64_t LongestWait(int64_t time_limit) { return std::max(time_limit, int64_t{60} * 1'000'000'000); }
+
+absl::Status CheckSchedule(int64_t start_unix_ns, std::string_view memo, int64_t time_limit) {
+  if (memo.size() > kMaxMemoBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a session's memo may have ", kMaxMemoBytes, " bytes"));
+  }
+  if (start_unix_ns > UnixNanos() + LongestWait(time_limit)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the start time is more than ", Spell(LongestWait(time_limit)), " ahead of the agent's clock"));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Check(const SessionOptions& options, int64_t time_limit) {
   if (options.id.size() > kMaxTextBytes || options.owner.size() > kMaxTextBytes) {
@@ -35,11 +50,8 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
                                                    " is past the agent's time limit of ", Spell(time_limit),
                                                    ". Start the process with a larger FLEETPROF_TIME_LIMIT"));
   }
-  if (options.start_unix_ns > UnixNanos() + time_limit) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the start time is more than ", Spell(time_limit), " ahead of the agent's clock"));
-  }
-  return absl::OkStatus();
+  if (options.hold_ns < 0) return absl::InvalidArgumentError("the time to hold the session is negative");
+  return CheckSchedule(options.start_unix_ns, options.memo, time_limit);
 }
 
 }  // namespace
@@ -50,6 +62,7 @@ struct Controller::Session {
   bool stop_wanted = false;
   absl::Status failure;  // Why it never recorded.
   int64_t keep_ns = 0;
+  int64_t length_ns = 0;               // The longest that it may record.
   std::shared_ptr<const Trace> trace;  // Set while it is stopped and current.
   trace::CaptureReport report;
 };
@@ -97,6 +110,8 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   if (absl::Status status = Check(options, core_.settings.time_limit); !status.ok()) return status;
   if (options.id.empty()) options.id = absl::StrCat(absl::Hex(UnixNanos()), "-", getpid());
   if (options.owner.empty()) options.owner = "an unnamed client";
+  options.hold_ns = std::min(options.hold_ns, LongestWait(core_.settings.time_limit));
+  if (options.hold_ns != 0) options.start_unix_ns = 0;
 
   Lock starting(start_mutex_);
   Lock lock(mutex_);
@@ -112,13 +127,16 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
 
   const int64_t now = UnixNanos();
   const auto session = std::make_shared<Session>(Session{
-      .info = {.id = options.id, .owner = options.owner, .start_unix_ns = std::max(options.start_unix_ns, now)},
+      .info = {.id = options.id,
+               .owner = options.owner,
+               .start_unix_ns = std::max(options.start_unix_ns, now),
+               .memo = options.memo},
       .begins_later = options.start_unix_ns > now,
       .keep_ns =
           options.in_process ? 0 : std::min(options.keep_ns != 0 ? options.keep_ns : kForeverNs, core_.settings.keep)});
+  session->length_ns = options.duration_ns != 0 ? options.duration_ns : core_.settings.time_limit;
   if (!options.in_process) {
-    session->info.deadline_unix_ns =
-        session->info.start_unix_ns + (options.duration_ns != 0 ? options.duration_ns : core_.settings.time_limit);
+    session->info.deadline_unix_ns = session->info.start_unix_ns + options.hold_ns + session->length_ns;
   }
   lock.lock();
   std::future<void> thread = core_.host.Run(
@@ -140,6 +158,23 @@ absl::StatusOr<SessionInfo> Controller::AwaitStart(const std::shared_ptr<Session
   return session->info;
 }
 
+absl::StatusOr<SessionInfo> Controller::Schedule(std::string_view id, int64_t start_unix_ns, std::string memo) {
+  if (absl::Status status = CheckSchedule(start_unix_ns, memo, core_.settings.time_limit); !status.ok()) return status;
+  const Lock lock(mutex_);
+  const absl::StatusOr<std::shared_ptr<Session>> found = Find(id);
+  if (!found.ok()) return found.status();
+  Session& session = **found;
+  SessionInfo& info = session.info;
+  if (info.state != SessionState::kHeld) return info;
+  info.state = SessionState::kStarting;
+  info.start_unix_ns = std::max(start_unix_ns, UnixNanos());
+  info.deadline_unix_ns = info.start_unix_ns + session.length_ns;
+  info.memo = std::move(memo);
+  session.begins_later = true;
+  changed_.notify_all();
+  return info;
+}
+
 void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture) {
   if (absl::Status status = Begin(*session, capture); !status.ok()) {
     const Lock lock(mutex_);
@@ -155,17 +190,32 @@ void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture)
 
 absl::Status Controller::Begin(Session& session, Capture& capture) {
   const SessionOptions& options = capture.options();
-  const auto until_start = [&] { return nanoseconds(options.start_unix_ns - UnixNanos()); };
   Lock lock(mutex_);  // Start holds it until the session is current.
-  if (session.begins_later) {
-    changed_.wait_for(lock, until_start(), [&] { return session.stop_wanted; });
-    lock.unlock();
-  } else {
+  if (!session.begins_later) {
     lock.unlock();
     capture.WaitForSources(kLongestSourceWait);
+    lock.lock();
   }
+  if (options.hold_ns != 0) {
+    if (absl::Status scheduled = Hold(session, options.hold_ns, lock); !scheduled.ok()) return scheduled;
+  }
+  if (session.begins_later) {
+    changed_.wait_for(lock, nanoseconds(session.info.start_unix_ns - UnixNanos()), [&] { return session.stop_wanted; });
+  }
+  lock.unlock();
   core_.recorder.steps().Arm(options.steps, options.step_scope, core_.recorder.clock().Ticks());
   return capture.Open();
+}
+
+absl::Status Controller::Hold(Session& session, int64_t hold_ns, Lock& lock) {
+  session.info.state = SessionState::kHeld;
+  changed_.notify_all();
+  const auto is_held = [&] { return session.info.state == SessionState::kHeld; };
+  changed_.wait_for(lock, nanoseconds(hold_ns), [&] { return !is_held() || session.stop_wanted; });
+  if (!is_held()) return absl::OkStatus();
+  session.info.state = SessionState::kStarting;  // A Schedule that comes now is too late.
+  if (session.stop_wanted) return absl::AbortedError("it was stopped before it began");
+  return absl::AbortedError(absl::StrCat("nobody told it when to begin within ", Spell(hold_ns)));
 }
 
 void Controller::RecordUntilStop(Session& session, Capture& capture) {
@@ -249,15 +299,25 @@ absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
   return session.report;
 }
 
-absl::StatusOr<std::shared_ptr<const ExportPlan>> Controller::Collect(std::string_view id,
-                                                                      const ExportOptions& options) {
-  Lock lock(mutex_);
+absl::StatusOr<std::shared_ptr<const Trace>> Controller::StoppedTrace(std::string_view id) const {
+  const Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();
-  const std::shared_ptr<const Trace> trace = (*session)->trace;
-  lock.unlock();
-  if (trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
-  return trace->Plan(options);
+  if ((*session)->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
+  return (*session)->trace;
+}
+
+absl::StatusOr<std::shared_ptr<const ExportPlan>> Controller::Collect(std::string_view id,
+                                                                      const ExportOptions& options) {
+  const absl::StatusOr<std::shared_ptr<const Trace>> trace = StoppedTrace(id);
+  if (!trace.ok()) return trace.status();
+  return (*trace)->Plan(options);
+}
+
+absl::StatusOr<trace::Digest> Controller::Summarize(std::string_view id) {
+  const absl::StatusOr<std::shared_ptr<const Trace>> trace = StoppedTrace(id);
+  if (!trace.ok()) return trace.status();
+  return (*trace)->Summarize();
 }
 
 absl::Status Controller::Release(std::string_view id) {

@@ -1,8 +1,9 @@
 // The session state machine. There is at most one session, and it has a thread that takes it through its life:
 //
 //   Start ─► starting ─► recording ─► stopped ─► gone
-//                        Stop, duration,         Release, expiry,
-//                        steps, time limit       a forced Start
+//             │   ▲      Stop, duration,         Release, expiry,
+//             ▼   │      steps, time limit       a forced Start
+//             held: until Schedule. Stop, or the end of the hold, forgets it
 //
 // Callers only ask that thread for changes and wait for them, so a client that vanishes leaves nothing half done.
 #ifndef FLEETPROF_AGENT_SESSION_CONTROLLER_H_
@@ -32,14 +33,18 @@ class Controller : public Control {
   const local::Settings& settings() const override { return core_.settings; }
   AgentStatus Status() override;
   absl::StatusOr<SessionInfo> Start(SessionOptions options) override;
+  absl::StatusOr<SessionInfo> Schedule(std::string_view id, int64_t start_unix_ns, std::string memo) override;
   absl::StatusOr<SessionInfo> WaitForStop(std::string_view id, int64_t wait_ns) override;
   absl::StatusOr<trace::CaptureReport> Stop(std::string_view id) override;
   absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id, const ExportOptions& options) override;
+  absl::StatusOr<trace::Digest> Summarize(std::string_view id) override;
   absl::Status Release(std::string_view id) override;
 
  private:
   struct Session;
   using Lock = std::unique_lock<std::mutex>;
+
+  absl::StatusOr<std::shared_ptr<const Trace>> StoppedTrace(std::string_view id) const;
 
   // These need mutex_.
   absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view id) const;
@@ -50,6 +55,7 @@ class Controller : public Control {
   // The session's thread.
   void Live(const std::shared_ptr<Session>& session, Capture& capture);
   absl::Status Begin(Session& session, Capture& capture);
+  absl::Status Hold(Session& session, int64_t hold_ns, Lock& lock);
   void RecordUntilStop(Session& session, Capture& capture);
   void Keep(const std::shared_ptr<Session>& session);
 

@@ -36,6 +36,57 @@ TEST(Controller, RecordsOnlyBetweenStartAndStop) {
   EXPECT_EQ(*agent.control.Stop("a"), report);
 }
 
+TEST(Controller, AHeldSessionRecordsNothingUntilItIsScheduled) {
+  TestAgent agent;
+  ASSERT_EQ(agent.control.Start({.id = "a", .hold_ns = kMinute, .memo = "first"})->state, SessionState::kHeld);
+  agent.Annotate("too early");
+  EXPECT_TRUE(absl::IsAlreadyExists(agent.control.Start({.id = "b"}).status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(agent.control.Schedule("a", UnixNanos() + 60 * kMinute, "").status()));
+  const int64_t instant = UnixNanos() + 20'000'000;
+  ASSERT_TRUE(agent.control.Schedule("a", instant, "second").ok());
+  EXPECT_EQ(agent.control.Schedule("a", 0, "a repeat")->memo, "second");
+  ASSERT_TRUE(Eventually([&] { return agent.control.Status().session->state == SessionState::kRecording; }));
+  agent.Annotate("work");
+  const trace::CaptureReport report = *agent.control.Stop("a");
+  EXPECT_EQ(report.delivered(), 1);
+  EXPECT_GE(report.start_unix_ns, instant);
+}
+
+TEST(Controller, AHeldSessionThatIsAbandonedLeavesNothing) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.id = "a", .hold_ns = kMinute}).ok());
+  EXPECT_TRUE(absl::IsAborted(agent.control.Stop("a").status()));
+  agent.control.Start({.id = "b", .hold_ns = 1'000'000}).IgnoreError();
+  ASSERT_TRUE(Eventually([&] { return !agent.control.Status().session; }));
+  EXPECT_TRUE(Says(agent.control.Schedule("b", 0, "").status(), "nobody told it when to begin"));
+  EXPECT_FALSE(agent.host.session_active);
+}
+
+TEST(Controller, ASummaryCountsEveryRangeInBoundedSpace) {
+  TestAgent agent;
+  ASSERT_TRUE(agent.control.Start({.id = "a", .buffer_bytes = 4 << 20}).ok());
+  const Range outer = agent.recorder.Begin({}, "outer");
+  for (int i = 0; i < 5000; ++i) agent.Annotate("name " + std::to_string(i));
+  const Range collective = agent.recorder.Begin({.role = Role::kCollective}, "all_reduce");
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  agent.recorder.End(collective);
+  agent.recorder.End(outer);
+  EXPECT_TRUE(absl::IsFailedPrecondition(agent.control.Summarize("a").status()));
+  ASSERT_TRUE(agent.control.Stop("a").ok());
+
+  const trace::Digest digest = *agent.control.Summarize("a");
+  const auto named = [&](std::string_view name) {
+    return std::ranges::find(digest.names, name, &trace::Digest::Name::name);
+  };
+  ASSERT_EQ(digest.names.size(), 24);
+  ASSERT_NE(named("outer"), digest.names.end());
+  ASSERT_NE(named("(other names)"), digest.names.end());
+  EXPECT_EQ(digest.self_ns, named("outer")->longest_ns);
+  EXPECT_EQ(digest.collective_calls, 1);
+  EXPECT_GT(digest.collective_ns, 1'000'000);
+  EXPECT_LT(named("outer")->self_ns, digest.self_ns - digest.collective_ns);
+}
+
 TEST(Controller, RefusesASecondStartAndKeepsTheFirstWhole) {
   TestAgent agent;
   ASSERT_TRUE(agent.control.Start({.id = "a", .owner = "alice"}).ok());

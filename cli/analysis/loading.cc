@@ -117,6 +117,10 @@ absl::Status Loader::Read(const trace::RunFiles& run, trace::Trace& trace,
   }
   for (const absl::Status& fault : faults) NoteMissing(fault.message());
   for (const std::string& missing : run.missing) NoteMissing(missing);
+  if (run.only_summarised > 0) {
+    Warn(absl::StrCat("left out ", FormatCount(run.only_summarised, "process", "processes"),
+                      " of which the run has only a summary"));
+  }
   return result;
 }
 

@@ -35,13 +35,19 @@ def test_start_stop_and_collect_save_the_window_and_nothing_else(machine):
     assert [event.stats["i"] for event in trace.named("work")] == list(range(1200))
     assert trace.named("waiting")[0].stats["unfinished"] == 1
     assert trace.report["identity"]["labels"] == {"team": "search"}
-    assert json.loads(file.with_name(file.name.replace(".xplane.pb", ".fleetprof.json")).read_text()) == {
+    record = json.loads(file.with_name(file.name.replace(".xplane.pb", ".fleetprof.json")).read_text())
+    assert record.pop("clock")["error_ns"] == trace.plane_stats["Task Environment"]["fleetprof_clock_error_ns"] > 0
+    assert record == {
         "version": 1,
         "target": puppet.address,
         "outcome": "saved",
         "error": "",
         "parts": [{"name": file.name, "bytes": file.stat().st_size}],
         "report": trace.report,
+        "session_id": trace.report["session_id"],
+        "shard": "",
+        "summary": None,
+        "finding": "",
     }
     assert puppet.session() is None
     assert puppet.host.finish() == "" and puppet.host.errors() == ""

@@ -17,6 +17,8 @@ TEST_ENV = Path(os.environ["FLEETPROF_TEST_ENV"])
 PEERS_ENV = Path(os.environ["FLEETPROF_PEERS_ENV"])
 DEVICES_ENV = Path(os.environ["FLEETPROF_DEVICES_ENV"])
 RUNTIMES_ENV = Path(os.environ["FLEETPROF_RUNTIMES_ENV"])  # Has PoCL, Level Zero's loader, pyopencl and nvtx.
+CLUSTER_ENV = Path(os.environ["FLEETPROF_CLUSTER_ENV"])
+DEBIAN_ENV = Path(os.environ["FLEETPROF_DEBIAN_ENV"])
 
 CC = BUILD_ENV / "bin/x86_64-conda-linux-gnu-gcc"
 CXX = BUILD_ENV / "bin/x86_64-conda-linux-gnu-g++"

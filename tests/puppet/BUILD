@@ -8,3 +8,14 @@ cc_binary(
     linkopts = ["-pthread"],
     deps = ["//agent/include:headers"],
 )
+
+cc_binary(
+    name = "worker",
+    testonly = True,
+    srcs = [
+        "worker.cc",
+        "//agent/loader:libfleetprof.so",
+    ],
+    linkopts = ["-pthread"],
+    deps = ["//agent/include:headers"],
+)

@@ -2,6 +2,7 @@ package(default_visibility = [
     "//agent:__subpackages__",
     "//benchmarks:__subpackages__",
     "//cli:__subpackages__",
+    "//client:__subpackages__",
     "//hub:__subpackages__",
     "//tests:__subpackages__",
     "//trace:__subpackages__",

@@ -57,6 +57,23 @@ std::pair<fs::path, int> FirstPartOf(const fs::path& path) {
   return {path.parent_path() / (name.substr(0, part) + name.substr(suffix)), number};
 }
 
+// Each shard leaves a record, even if it had no process.
+void NoteMissingOfFleet(std::span<const TargetRecord> records, RunFiles& run) {
+  std::map<uint32_t, std::set<std::string_view>> shards;  // By their number.
+  for (const TargetRecord& record : records) {
+    const std::string_view shard = record.shard;
+    if (uint32_t count = 0; absl::SimpleAtoi(shard.substr(shard.find('/') + 1), &count)) shards[count].insert(shard);
+  }
+  for (const auto& [count, seen] : shards) {
+    if (seen.size() >= count) continue;
+    uint32_t first = 0;
+    while (seen.contains(absl::StrCat(first, "/", count))) ++first;
+    run.missing.push_back(absl::StrCat("nothing has come from ", count - seen.size(), " of its ", count,
+                                       " shards, such as shard ", first, "/", count));
+  }
+  run.only_summarised = std::ranges::count(records, Outcome::kSummarised, &TargetRecord::outcome);
+}
+
 void NoteMissing(std::span<const fs::path> files, std::span<const TargetRecord> records, RunFiles& run) {
   std::set<std::string> present;
   for (const fs::path& file : files) {
@@ -79,6 +96,7 @@ void NoteMissing(std::span<const fs::path> files, std::span<const TargetRecord> 
         run.missing.push_back(absl::StrCat(part.name, " is in the run's manifest, but is gone"));
     }
   }
+  NoteMissingOfFleet(records, run);
 }
 
 RunFiles ReadFile(const fs::path& file) {

@@ -23,6 +23,7 @@ struct RunFiles {
   std::filesystem::path path;
   std::vector<TraceFiles> traces;    // In order of name, with rank2 before rank10.
   std::vector<std::string> missing;  // Processes that should have a trace here and do not, each with the reason.
+  size_t only_summarised = 0;        // Processes whose traces were not asked for.
 };
 
 // Tells a run's traces by the names of its files, which it does not open.
