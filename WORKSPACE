@@ -1,6 +1,7 @@
 workspace(name = "fleetprof")
 
 load("//third_party:environment.bzl", "environment_repository")
+load("//third_party:sdk.bzl", "sdk_repository")
 
 local_repository(
     name = "rules_cc",
@@ -21,6 +22,19 @@ environment_repository(
         "lib",
     ],
     variable = "FLEETPROF_DATA_ENV",
+)
+
+sdk_repository(
+    name = "level_zero",
+    sign = "ze_api.h",
+    variable = "FLEETPROF_LEVEL_ZERO_HEADERS",
+)
+
+sdk_repository(
+    name = "xpti_sdk",
+    include = "include",
+    sign = "include/xpu/xpti.h",
+    variable = "FLEETPROF_XPTI_SDK",
 )
 
 environment_repository(

@@ -1,3 +1,5 @@
+load("@level_zero//:found.bzl", "FOUND")
+
 cc_library(
     name = "host",
     hdrs = ["host.h"],
@@ -34,3 +36,17 @@ cc_binary(
         "//tests/cuda:records",
     ],
 )
+
+[cc_binary(
+    name = "level_zero_host",
+    srcs = [
+        "level_zero_host.cc",
+        "//agent/loader:libfleetprof.so",
+    ],
+    data = ["//tests/level_zero:libze_stand_in.so"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//agent/include:headers",
+        "@level_zero//:headers",
+    ],
+) for _ in range(1 if FOUND else 0)]

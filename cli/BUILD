@@ -66,6 +66,7 @@ cc_library(
         ":interrupt",
         ":results",
         ":trial_capture",
+        "//cli/device_check",
         "//client:capture",
         "//client:processes",
         "//client/store",

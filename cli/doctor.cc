@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/agent_commands.h"
 #include "cli/client_options.h"
+#include "cli/device_check/device_check.h"
 #include "cli/installation.h"
 #include "cli/results.h"
 #include "cli/trial_capture.h"
@@ -25,14 +26,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A note is worth knowing, and no fault.
-enum class Verdict : uint8_t { kOk, kNote, kFailed };
-
-struct Check {
-  Verdict verdict;
-  std::string subject;
-  std::string detail;
-};
+// A driver's first start, and compiling a kernel, can take a while.
+constexpr absl::Duration kShortestDeviceTimeout = absl::Seconds(90);
 
 Check CheckRuntimeFolder() {
   const std::string folder = local::RuntimeFolder();
@@ -113,9 +108,19 @@ void CheckProcess(const client::Process& process, std::vector<Check>& checks) {
 int Doctor(const Arguments& arguments) {
   const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
   if (!request.ok()) return UsageError("doctor", request.status().message());
+  const std::string device = arguments.Get("--device");
+  if (arguments.Has("--device") && device != "cuda" && device != "xpu")
+    return UsageError("doctor", "--device must be cuda or xpu, and not '" + device + "'");
   std::vector<Check> checks;
   ShowProgress("Checking");
   CheckInstallation(request->timeout, checks);
+  if (!device.empty()) {
+    const std::string scratch =
+        absl::StrCat(local::RuntimeFolder(), "/doctor-", device, "-", local::ProcessKey(getpid()));
+    for (Check& check :
+         CheckDevice(device, InstallationFolder(), scratch, std::max(request->timeout, kShortestDeviceTimeout)))
+      checks.push_back(std::move(check));
+  }
   for (const client::Process& process : client::FindProcesses(request->targets, request->timeout)) {
     CheckProcess(process, checks);
   }
@@ -140,14 +145,16 @@ int Doctor(const Arguments& arguments) {
 }  // namespace
 
 Command DoctorCommand() {
+  std::vector<Option> options = ClientOptions(/*needs_target=*/false);
+  options.push_back({"--device", "KIND", "Run and capture known work on the first card of this kind: cuda or xpu"});
   return {.name = "doctor",
           .summary = "Check the installation, and what a process can record",
           .details = TargetHelp() +
                      "\nIt checks the agent, the runtime folder and the FLEETPROF_* variables, and captures a process "
                      "of its own.\n"
                      "For each target it says which sources can run, and why the others cannot.\n",
-          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012"},
-          .options = ClientOptions(/*needs_target=*/false),
+          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012", "fleetprof doctor --device cuda"},
+          .options = std::move(options),
           .run = Doctor};
 }
 

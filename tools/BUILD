@@ -1,1 +1,4 @@
-exports_files(["envs/build.txt"])
+exports_files([
+    "check_plugin.py",
+    "envs/build.txt",
+])

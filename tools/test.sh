@@ -18,7 +18,7 @@ bazel_tests() {
 }
 
 end_to_end() {
-  prepare_programs //tests/... //examples/...
+  prepare_programs //tests/... //examples/... //tools/gpu_kit/...
   "$ROOT/tools/isolated.sh" "$FLEETPROF_PYTHON" -m pytest --junitxml="$reports/e2e.xml" "$@" || status=1
 }
 

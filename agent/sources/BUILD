@@ -20,6 +20,7 @@ cc_library(
         ":source",
         "//agent/sources/cpython",
         "//agent/sources/cupti",
+        "//agent/sources/level_zero",
         "//agent/sources/nvtx",
         "//agent/sources/plugin",
         "//agent/sources/python",
@@ -37,6 +38,12 @@ cc_library(
         ":source",
         "@deps//:absl",
     ],
+)
+
+cc_library(
+    name = "vendor_plugin",
+    hdrs = ["vendor_plugin.h"],
+    deps = ["//agent/include:plugin"],
 )
 
 cc_library(

@@ -2,6 +2,7 @@
 
 #include "agent/sources/cpython/call_monitor.h"
 #include "agent/sources/cupti/cupti_source.h"
+#include "agent/sources/level_zero/level_zero_source.h"
 #include "agent/sources/nvtx/nvtx_source.h"
 #include "agent/sources/plugin/catalog.h"
 #include "agent/sources/python/python_source.h"
@@ -16,6 +17,7 @@ Sources MakeSources(const SourceContext& context) {
   sources[static_cast<size_t>(SourceId::kPython)] = python::MakeSource(context, python_calls);
   sources[static_cast<size_t>(SourceId::kCupti)] = cupti::MakeSource(context);
   sources[static_cast<size_t>(SourceId::kNvtx)] = nvtx::MakeSource(context);
+  sources[static_cast<size_t>(SourceId::kLevelZero)] = level_zero::MakeSource(context);
   plugin::MakeSources(context, sources);
   return sources;
 }

@@ -17,6 +17,7 @@ cc_library(
     srcs = [
         "cupti.cc",
         "driver.cc",
+        "launches.cc",
     ],
     deps = [":records"],
 )

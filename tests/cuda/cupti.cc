@@ -224,6 +224,17 @@ void standin_rival(const char* action) {
   state.complete = [](auto...) {};
 }
 
+#if CUPTI_API_VERSION >= 130000
+// It meets a fatal error, tells a subscriber that has asked, and finalizes itself.
+void standin_die() {
+  const std::lock_guard lock(state.mutex);
+  const CUpti_StateData data{};
+  if (state.values["tells_state"] != 0)
+    state.callback(state.callback_argument, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  Finalize();
+}
+#endif
+
 // ---- CUPTI's own ----
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBytes, CUpti_Activity** record) {
@@ -265,6 +276,9 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
 
 CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain domain) {
   const auto lock = Enter();
+#if CUPTI_API_VERSION >= 130000
+  if (domain == CUPTI_CB_DOMAIN_STATE) state.values["tells_state"] = enable;
+#endif
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) state.calls_back = enable != 0 && state.callback != nullptr;
   return CUPTI_SUCCESS;
 }

@@ -238,3 +238,21 @@ def test_a_whole_run_shares_cupti_with_a_session_and_flushes_at_exit(machine):
     child, parent = sorted(map(Trace, trace_files(machine.logdir)), key=lambda trace: len(trace.events))
     assert kernels(parent) == ["before", "first", "second", "last"] and parent.source("cupti")["dropped"] == 0
     assert "forked from one that uses CUDA" in child.source("cupti")["detail"]
+
+
+def test_a_fatal_error_of_cupti_is_reported_and_its_dead_names_are_not_read(machine):
+    source = """
+        gpu.init()
+        with fleetprof.profile("logs"), fleetprof.scope("host"):
+            for _ in range(2000):
+                gpu.launch()
+            gpu.cupti().standin_die()
+            time.sleep(0.2)
+        with fleetprof.profile("later"):
+            gpu.launch("afterwards")
+    """
+    run_host(machine, 13, source)
+    trace = only_trace(machine.logdir)
+    assert trace.named("host") and trace.source("cupti")["dropped"] is None
+    assert any("CUPTI met a fatal error" in warning for warning in trace.warnings)
+    assert only_trace(machine.folder / "later").named("afterwards")

@@ -24,7 +24,7 @@ def stand_ins(release):
     folder.mkdir(exist_ok=True)
     headers = real_cupti(release).parents[1] / "include"
     cupti = f"libcupti.so.{release}"
-    for source, soname in (("driver.cc", "libcuda.so.1"), ("cupti.cc", cupti)):
+    for names, soname in ((["driver.cc", "launches.cc"], "libcuda.so.1"), (["cupti.cc"], cupti)):
         options = [
             "-std=c++20",
             "-shared",
@@ -35,7 +35,8 @@ def stand_ins(release):
             headers,
             f"-Wl,-soname,{soname}",
         ]
-        subprocess.run([CXX, *options, ROOT / "tests/cuda" / source, "-ldl", "-o", folder / soname], check=True)
+        sources = [ROOT / "tests/cuda" / name for name in names]
+        subprocess.run([CXX, *options, *sources, "-ldl", "-o", folder / soname], check=True)
     return {
         "STANDIN_FOLDER": str(folder),
         "STANDIN_CUPTI": str(folder / cupti),
