@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from statistics import median
 
 from benchmarks._figures import Figures, median_ratio
-from benchmarks._hosts import BUILT
+from benchmarks._hosts import BUILT, FLEETPROF
 
 LOADER = os.environ["FLEETPROF_RUNTIMES_ENV"] + "/lib/libze_loader.so.1"
 DRIVER = BUILT.parent / "tests/level_zero/libze_stand_in.so"
@@ -17,7 +19,16 @@ ROUNDS = 7
 
 def measure() -> list[float]:
     variables = os.environ | {"ZE_ENABLE_ALT_DRIVERS": str(DRIVER), "STANDIN_EMPTY": "1"}
-    return [float(word) for word in subprocess.check_output([BUILT / "level_zero_host", LOADER], env=variables).split()]
+    with tempfile.TemporaryDirectory() as logdir:
+        output = subprocess.check_output(
+            [FLEETPROF, "run", "--", BUILT / "level_zero_host", LOADER, logdir], env=variables
+        )
+        summary = json.loads(subprocess.check_output([FLEETPROF, "summary", logdir, "--json"]))
+    (counts,) = summary["processes"][0]["report"]["sources"]
+    # The driver gives no times, so each kernel is rejected after the stop. Until then it costs what any other does.
+    if counts["dropped"] != 0 or counts["delivered"] != counts["rejected"] or counts["delivered"] == 0:
+        raise RuntimeError(f"not every launch was traced: {counts}")
+    return [float(word) for word in output.split()]
 
 
 def main() -> int:

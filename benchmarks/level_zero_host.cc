@@ -1,5 +1,5 @@
-// level_zero_host LOADER: prints what a launch to an empty driver costs, in nanoseconds: untraced, under the loader's
-// layer with two empty callbacks, in a capture, in a light capture, and afterwards.
+// level_zero_host LOADER LOGDIR: prints what a launch to an empty driver costs, in nanoseconds: untraced, under the
+// loader's layer with two empty callbacks, in a capture, in a light capture, and afterwards.
 
 #include <dlfcn.h>
 #include <layers/zel_tracing_api.h>
@@ -82,14 +82,13 @@ double WithEmptyCallbacks(const Launcher& launcher) {
   return cost;
 }
 
-double InCapture(const Launcher& launcher, bool is_light) {
+double InCapture(const Launcher& launcher, bool is_light, const char* logdir) {
   fleetprof_options options = FLEETPROF_OPTIONS_INIT;
   options.sources = "level_zero";
-  options.force = 1;
   options.light = is_light ? 1 : 0;
   Require(fleetprof_start(&options) == FLEETPROF_OK, "fleetprof_start");
   const double cost = launcher.Cost();
-  Require(fleetprof_stop() == FLEETPROF_OK, "fleetprof_stop");
+  Require(fleetprof_save(logdir) == FLEETPROF_OK, "fleetprof_save");
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
   return cost;
 }
@@ -97,13 +96,13 @@ double InCapture(const Launcher& launcher, bool is_light) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  loader = argc == 2 ? dlopen(argv[1], RTLD_NOW) : nullptr;
+  loader = argc == 3 ? dlopen(argv[1], RTLD_NOW) : nullptr;
   Require(loader != nullptr, "loading the loader");
   const Launcher launcher;
   const double before = launcher.Cost();
   const double layer = WithEmptyCallbacks(launcher);
-  const double traced = InCapture(launcher, false);
-  const double light = InCapture(launcher, true);
+  const double light = InCapture(launcher, true, argv[2]);
+  const double traced = InCapture(launcher, false, argv[2]);
   std::printf("%f %f %f %f %f\n", before, layer, traced, light, launcher.Cost());
   return 0;
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Tests whether a fleetprof plug-in keeps the rules of fleetprof/plugin.h.
 
-It runs COMMAND with the agent and the plug-in, and captures it several times. COMMAND must keep the device busy until it
-is ended, and print nothing to stderr.
+It runs COMMAND with the agent and the plug-in, and captures it several times. COMMAND must keep the device busy until
+it is ended, and print nothing to stderr.
 
 Example: check_plugin.py ./libacme.so -- ./acme_benchmark --forever
 """

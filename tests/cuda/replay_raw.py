@@ -1,4 +1,4 @@
-"""Plays raw buffers that the GPU kit has saved through the stand-ins, and saves the capture: replay_raw.py FOLDER LOGDIR"""
+"""replay_raw.py FOLDER LOGDIR: plays the GPU kit's raw buffers through the stand-ins, and saves the capture."""
 
 import struct
 import sys

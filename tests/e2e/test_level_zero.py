@@ -143,8 +143,9 @@ def test_work_that_cannot_be_timed_is_counted(machine):
 
         with profile("logs"):
             size = type("Size", (ctypes.Structure,), {"_fields_": [("sides", ctypes.c_uint32 * 3)]})((1, 1, 1))
+            arguments = context.kernel("newer"), size, size, (ctypes.c_void_p * 1)(), None
             for _ in range(5):
-                commands.append("LaunchKernelWithArguments", context.kernel("newer"), size, size, (ctypes.c_void_p * 1)(), None)
+                commands.append("LaunchKernelWithArguments", *arguments)
             xpu.configure(refuse_pools=1)
             commands.launch("no event").launch("no event").wait()
             xpu.configure(refuse_pools=0)

@@ -173,8 +173,8 @@ def test_a_thousand_captures_under_load_leak_nothing(machine):
                 settle()
                 xpu.execute(queue, kept)
                 xpu.call("CommandListDestroy", kept)
-            heap = mallinfo()
-            return xpu.objects() | {"threads": len(os.listdir("/proc/self/task")), "heap": heap.sizes[7] + heap.sizes[4]}
+            sizes = mallinfo().sizes
+            return xpu.objects() | {"threads": len(os.listdir("/proc/self/task")), "heap": sizes[7] + sizes[4]}
 
         mallinfo = ctypes.CDLL(None).mallinfo
         mallinfo.restype = type("Heap", (ctypes.Structure,), {"_fields_": [("sizes", ctypes.c_int * 10)]})

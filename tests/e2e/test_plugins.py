@@ -61,8 +61,8 @@ def test_the_conformance_test_finds_each_fault(machine, fault, rule):
     assert [line.split(":")[0].split(None, 1)[1] for line in output.splitlines() if line.startswith("failed")] == [rule]
 
 
-def profile(machine, plugins, sources=None):
-    source = f"import fleetprof, time\nwith fleetprof.profile('logs', sources={sources!r}), fleetprof.scope('host'): time.sleep(0.15)"
+def profile(machine, plugins):
+    source = "import fleetprof, time\nwith fleetprof.profile('logs'), fleetprof.scope('host'): time.sleep(0.15)"
     result = machine.run(PYTHON, "-c", source, env={"FLEETPROF_PLUGINS": plugins})
     return only_trace(machine.logdir), result.stderr
 

@@ -1,7 +1,7 @@
 """Tries fleetprof's source `cupti` on this machine's first GPU. It needs PyTorch, and no network.
 
-It prints a line for each check, and leaves report.json, the traces and CUPTI's raw buffers in FOLDER. A check is "ok" or
-"failed". An "answer" is a fact about CUPTI, and is no fault even if it is that CUPTI crashed.
+It prints a line for each check, and leaves report.json, the traces and CUPTI's raw buffers in FOLDER. A check is "ok"
+or "failed". An "answer" is a fact about CUPTI, and is no fault even if it is that CUPTI crashed.
 """
 
 from __future__ import annotations
