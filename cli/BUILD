@@ -50,6 +50,7 @@ cc_library(
     name = "agent_commands",
     srcs = [
         "capture.cc",
+        "certs.cc",
         "collect.cc",
         "doctor.cc",
         "list.cc",
@@ -59,9 +60,11 @@ cc_library(
     ],
     hdrs = ["agent_commands.h"],
     deps = [
+        ":authority",
         ":client_options",
         ":command",
         ":fleet_options",
+        ":credential_options",
         ":installation",
         ":interrupt",
         ":results",
@@ -70,6 +73,7 @@ cc_library(
         "//client:capture",
         "//client:processes",
         "//client/store",
+        "//local:credentials",
         "//local:launcher",
         "//local:registry",
         "//local:settings",
@@ -86,6 +90,7 @@ cc_library(
     hdrs = ["client_options.h"],
     deps = [
         ":command",
+        ":credential_options",
         "//client:capture",
         "//client:target",
         "//client/store",
@@ -154,5 +159,29 @@ cc_library(
         "//client:capture",
         "//local:registry",
         "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "credential_options",
+    srcs = ["credential_options.cc"],
+    hdrs = ["credential_options.h"],
+    deps = [
+        ":command",
+        "//client:channel",
+        "//local:settings",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "authority",
+    srcs = ["authority.cc"],
+    hdrs = ["authority.h"],
+    deps = [
+        "//local:credentials",
+        "//local:openssl",
+        "@deps//:absl",
+        "@deps//:crypto",
     ],
 )

@@ -12,6 +12,7 @@ Command CaptureCommand();
 Command StartCommand();
 Command StopCommand();
 Command CollectCommand();
+Command CertsCommand();
 Command DoctorCommand();
 
 }  // namespace fleetprof::cli

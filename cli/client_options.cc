@@ -1,10 +1,13 @@
 #include "cli/client_options.h"
 
+#include <algorithm>
+#include <iterator>
 #include <string_view>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cli/credential_options.h"
 #include "client/store/store.h"
 #include "local/settings.h"
 
@@ -60,6 +63,7 @@ std::vector<Option> ClientOptions(bool needs_target, const std::vector<std::vect
   std::vector<Option> options = {
       {.name = "TARGET", .help = "Which processes: see above", .required = needs_target, .repeated = true}};
   for (const std::vector<Option>& group : groups) options.insert(options.end(), group.begin(), group.end());
+  std::ranges::copy(CredentialOptionGroup(), std::back_inserter(options));
   options.push_back({"--timeout", "TIME", "How long to wait for any one answer (default 30s)"});
   options.push_back(JsonOption());
   return options;
@@ -121,6 +125,7 @@ absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
   read("--step-scope", ParseName, request.session.step_scope);
   read("--logdir", ParseLogdir, request.logdir);
   read("--part-size", SizeBetween(uint64_t{1} << 20, uint64_t{2} << 30), request.save.max_part_bytes);
+  if (status.ok()) status = UseCredentialOptions(arguments);
   if (!status.ok()) return status;
   if (arguments.Has("--duration") && arguments.Has("--steps")) {
     return absl::InvalidArgumentError("give --duration or --steps, not both");

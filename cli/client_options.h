@@ -13,7 +13,7 @@
 
 namespace fleetprof::cli {
 
-// A command's options: TARGET..., then `groups` in order, then --timeout and --json.
+// A command's options: TARGET..., then `groups` in order, then the credentials, --timeout and --json.
 std::vector<Option> ClientOptions(bool needs_target, const std::vector<std::vector<Option>>& groups = {});
 
 // What to record.
@@ -34,7 +34,8 @@ struct ClientRequest {
   bool json = false;
 };
 
-// Reads whichever of these options were given. An error is wrong usage, and names the option.
+// Reads whichever of these options were given, and puts the credentials in use. An error is wrong usage, and names the
+// option.
 absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments);
 
 }  // namespace fleetprof::cli

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/agent_commands.h"
 #include "cli/client_options.h"
+#include "cli/credential_options.h"
 #include "cli/device_check/device_check.h"
 #include "cli/installation.h"
 #include "cli/results.h"
@@ -48,7 +49,8 @@ Check CheckRuntimeFolder() {
 
 void CheckVariables(std::vector<Check>& checks) {
   // The reader shows which names exist by asking for them.
-  std::vector<std::string> known = {"FLEETPROF_RUNTIME_DIR"};
+  std::vector<std::string> known = CredentialVariables();
+  known.insert(known.end(), {"FLEETPROF_RUNTIME_DIR", "FLEETPROF_S3_CACHE", "FLEETPROF_S3_CACHE_SIZE"});
   const local::Settings settings = local::ReadSettings([&](const char* name) {
     known.emplace_back(name);
     return local::GetVariable(name);

@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
   const std::vector<cli::Command> commands = {
       cli::RunCommand(),        cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
       cli::StopCommand(),       cli::CollectCommand(), cli::SummaryCommand(), cli::DiffCommand(),
-      cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(), cli::DoctorCommand(),
+      cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(), cli::CertsCommand(),
+      cli::DoctorCommand(),
   };
   return cli::Dispatch(commands, {argv + 1, argv + argc});
 }

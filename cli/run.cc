@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "cli/agent_commands.h"
 #include "cli/installation.h"
+#include "local/credentials.h"
 #include "local/launcher.h"
 #include "local/settings.h"
 #include "trace/run_store.h"
@@ -36,7 +37,13 @@ struct Setting {
 std::vector<Setting> AllSettings() {
   return {
       {"FLEETPROF_LISTEN", {"--listen", "ADDR", "Also listen on this TCP address, which workers share"}},
-      {"FLEETPROF_INSECURE", {"--insecure", "", "Allow an address beyond loopback, with no encryption or login"}},
+      {"FLEETPROF_TLS_CERT", {"--tls-cert", "FILE", "Serve that address over TLS, with this certificate"}},
+      {"FLEETPROF_TLS_KEY", {"--tls-key", "FILE", "Its key (default: in the certificate's file)"}},
+      {"FLEETPROF_TLS_CA", {"--tls-ca", "FILE", "Require of clients a certificate from one of these authorities"}},
+      {"FLEETPROF_TLS_CLIENTS", {"--tls-clients", "A,B", "Require that it has one of these names"}},
+      {"FLEETPROF_TOKEN_FILE", {"--token-file", "FILE", "Require of clients one of the tokens in this file"}},
+      {"FLEETPROF_TRUST_LOOPBACK", {"--trust-loopback", "", "Serve 127.0.0.1 and ::1 with no TLS or login, for XProf"}},
+      {"FLEETPROF_INSECURE", {"--insecure", "", "Allow an address beyond loopback, without both TLS and a login"}},
       {"FLEETPROF_OUTPUT", {"--output", "DIR", "Record the whole run, and save it in this logdir at exit"}},
       {"FLEETPROF_RUN", {"--run", "NAME", "The run's name in that logdir (default: one that a job's ranks share)"}},
       {"FLEETPROF_SOURCES", {"--sources", "A,B", "The sources of a session that names none"}},
@@ -47,6 +54,10 @@ std::vector<Setting> AllSettings() {
       {"FLEETPROF_JOB", {"--job", "NAME", "The job that the process belongs to (default: the launcher's)"}},
       {"FLEETPROF_LABELS", {"--labels", "K=V,K=V", "Labels for its traces"}},
       {"FLEETPROF_TIME_LIMIT", {"--time-limit", "TIME", "The longest session that a client may have (default 10m)"}},
+      {"FLEETPROF_MAX_BUFFER", {"--max-buffer", "SIZE", "The largest budget that a client may ask for (default 4GiB)"}},
+      {"FLEETPROF_MAX_REQUEST", {"--max-request", "SIZE", "The largest request (default 256KiB)"}},
+      {"FLEETPROF_MAX_CONNECTIONS", {"--max-connections", "N", "The most connections at once (default 128)"}},
+      {"FLEETPROF_MAX_CALLS", {"--max-calls", "N", "The most calls at once, each of which has a thread (default 256)"}},
       {"FLEETPROF_KEEP", {"--keep", "TIME", "How long to keep a trace that nobody collects (default 30m)"}},
       {"FLEETPROF_FOLLOW_FORK", {"--no-follow-fork", "", "Start no agent in forked children"}, "0"},
       {"FLEETPROF_RUNTIME_DIR", {"--runtime-dir", "DIR", "Where the agent registers (default: a private folder)"}},
@@ -71,6 +82,21 @@ std::string Variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+// The agent reads its files only when somebody connects, which is a bad time to learn of a mistake.
+absl::Status CheckFiles(const Arguments& arguments, const local::Access& access) {
+  absl::Status status;
+  if (arguments.Has("--tls-cert") || (arguments.Has("--tls-key") && !access.tls_cert.empty())) {
+    const absl::StatusOr<local::KeyPair> pair = local::ReadKeyPair(access.tls_cert, access.tls_key, /*may_wait=*/false);
+    status.Update(pair.ok() ? local::CheckKeyPair(*pair, access.tls_cert, access.tls_key) : pair.status());
+  }
+  if (arguments.Has("--tls-ca")) {
+    const absl::StatusOr<std::string> pem = local::ReadAuthorities(access.tls_ca, /*may_wait=*/false);
+    status.Update(pem.ok() ? local::CheckAuthorities(*pem, access.tls_ca) : pem.status());
+  }
+  if (arguments.Has("--token-file")) status.Update(local::ReadTokens(access.token_file, /*may_wait=*/false).status());
+  return status;
+}
+
 // Puts the options into the environment. Returns the wrong usage, or "".
 std::string ExportOptions(const Arguments& arguments) {
   for (const auto& [variable, option, switch_value] : AllSettings()) {
@@ -79,20 +105,24 @@ std::string ExportOptions(const Arguments& arguments) {
     if (const std::string problem = CheckValue(variable, value); !problem.empty()) {
       return absl::StrCat(option.name, " ", ShellWord(value), ": ", problem);
     }
-    if (option.value == "DIR") {
-      if (value.find("://") != std::string::npos) return absl::StrCat(option.name, " must be a folder, not a URL");
+    if (option.value == "DIR" && value.find("://") != std::string::npos) {
+      return absl::StrCat(option.name, " must be a folder, not a URL: an agent never connects to anything");
+    }
+    if (option.value == "DIR" || option.value == "FILE") {
       // The program may change its working folder.
       std::error_code error;
       if (const fs::path absolute = fs::absolute(value, error); !error) value = absolute;
     }
     setenv(variable, value.c_str(), 1);
   }
-  if (arguments.Has("--listen") && !local::ReadSettings().listen) {
-    return absl::StrCat("--listen ", ShellWord(arguments.Get("--listen")),
-                        ": other machines could connect, with no encryption and no login. Use a loopback address, "
-                        "such as 127.0.0.1, or accept that with --insecure");
+  const local::Settings settings = local::ReadSettings();
+  if (arguments.Has("--listen") && !settings.listen) {
+    return absl::StrCat("--listen ", ShellWord(arguments.Get("--listen")), ": ", settings.why_not_listening);
   }
-  return "";
+  if (arguments.Has("--buffer") && local::ParseSize(arguments.Get("--buffer")).value > settings.limits.max_buffer) {
+    return "--buffer is larger than --max-buffer";
+  }
+  return std::string(CheckFiles(arguments, settings.access).message());
 }
 
 // Tries a run of its own, because removing the real one could pull it from under another rank.

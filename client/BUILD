@@ -35,10 +35,18 @@ cc_library(
 
 cc_library(
     name = "channel",
-    srcs = ["channel.cc"],
-    hdrs = ["channel.h"],
+    srcs = [
+        "channel.cc",
+        "credentials.cc",
+    ],
+    hdrs = [
+        "channel.h",
+        "credentials.h",
+    ],
     deps = [
         ":target",
+        "//local:credentials",
+        "//local:tls_files",
         "@deps//:absl",
         "@deps//:grpc",
     ],

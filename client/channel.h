@@ -2,7 +2,8 @@
 //
 //   AgentClient agent(Channel(endpoint, absl::Seconds(30)));
 //
-// It connects on first use, and again after a break. Copies share the connection. Thread-safe.
+// It connects on first use, and again after a break. Copies share the connection. credentials.h says how it is secured.
+// Thread-safe.
 #ifndef FLEETPROF_CLIENT_CHANNEL_H_
 #define FLEETPROF_CLIENT_CHANNEL_H_
 
@@ -10,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/credentials.h"
 #include "client/target.h"
 
 namespace grpc {
@@ -28,7 +30,7 @@ class Channel {
   absl::Duration timeout() const { return timeout_; }
 
   // The rest is for the clients of the services.
-  const std::shared_ptr<grpc::Channel>& grpc() const { return grpc_; }
+  const std::shared_ptr<grpc::Channel>& grpc() const { return connection_.channel; }
 
   // Gives a call the timeout, on top of the time that it is `expected` to take.
   void SetDeadline(grpc::ClientContext& context, absl::Duration expected = absl::ZeroDuration()) const;
@@ -37,7 +39,7 @@ class Channel {
   absl::Status Explain(const grpc::Status& status) const;
 
  private:
-  std::shared_ptr<grpc::Channel> grpc_;
+  Connection connection_;
   bool same_machine_;
   absl::Duration timeout_;
 };

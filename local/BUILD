@@ -87,3 +87,28 @@ cc_library(
     hdrs = ["openssl.h"],
     deps = ["@deps//:crypto"],
 )
+
+cc_library(
+    name = "credentials",
+    srcs = ["credentials.cc"],
+    hdrs = ["credentials.h"],
+    linkopts = ["-lssl"],
+    deps = [
+        ":openssl",
+        ":text_file",
+        "@deps//:absl",
+        "@deps//:crypto",
+    ],
+)
+
+cc_library(
+    name = "tls_files",
+    srcs = ["tls_files.cc"],
+    hdrs = ["tls_files.h"],
+    deps = [
+        ":credentials",
+        ":openssl",
+        "@deps//:absl",
+        "@deps//:grpc",
+    ],
+)

@@ -2,6 +2,7 @@
 #ifndef FLEETPROF_LOCAL_OPENSSL_H_
 #define FLEETPROF_LOCAL_OPENSSL_H_
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -13,15 +14,24 @@ namespace fleetprof::local {
 // asks for FIPS can crash the process, and the default one is at a path of the machine that built us. Thread-safe.
 void InitOpenSsl();
 
-class Sha256 {
- public:
-  // The hash's 32 bytes.
-  static std::string Of(std::string_view bytes);
+// Holds one of OpenSSL's objects: Owned<X509, X509_free>.
+template <auto Free>
+struct Freeing {
+  void operator()(auto* object) const { Free(object); }
+};
+template <typename T, auto Free>
+using Owned = std::unique_ptr<T, Freeing<Free>>;
 
-  Sha256();
-  Sha256(const Sha256&) = delete;
-  Sha256& operator=(const Sha256&) = delete;
-  ~Sha256();
+// The hash's 32 bytes.
+std::string Sha256(std::string_view bytes);
+
+class Hash {
+ public:
+  // By OpenSSL's name for it: "SHA256", "MD5".
+  explicit Hash(const char* algorithm);
+  Hash(const Hash&) = delete;
+  Hash& operator=(const Hash&) = delete;
+  ~Hash();
 
   void Add(std::string_view bytes);
 

@@ -58,6 +58,12 @@ bool IsFresh(const std::string& path) {
   return stat(path.c_str(), &file) == 0 && std::abs(time(nullptr) - file.st_mtime) < 5;
 }
 
+// In a folder that users share, another user's socket could pose as an agent. Root may look at everybody's.
+bool IsStrangers(const std::string& socket_path) {
+  struct stat file{};
+  return geteuid() != 0 && lstat(socket_path.c_str(), &file) == 0 && file.st_uid != geteuid() && file.st_uid != 0;
+}
+
 std::string BaseName(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace
@@ -127,6 +133,7 @@ std::vector<Registration> ListAgents(const std::string& folder) {
     key.remove_suffix(kRecordSuffix.size());
     const std::string socket_path = SocketPath(folder, key);
     const std::string record_path = FilePath(folder, key, kRecordSuffix);
+    if (IsStrangers(socket_path)) continue;
     if (IsGone(socket_path)) {
       // A process keeps its key across exec, so fresh files may be about to come back to life.
       if (!IsFresh(record_path) && !IsFresh(socket_path)) Unregister(folder, key);
@@ -159,9 +166,12 @@ std::string DescribeCommand(const std::vector<std::string>& arguments) {
   // A process title replaces all the arguments with one string, which may hold slashes of its own.
   const std::string& first = arguments.front();
   std::string program = BaseName(first.substr(0, first.find(' ')));
-  if (!program.starts_with("python")) return program;
+  // Only an interpreter's options are known. Of "python-lsp --key X", X would be taken for a script.
+  if (!program.starts_with("python") || program.find_first_not_of("0123456789.dmtw", 6) != std::string::npos)
+    return program;
   for (size_t i = 1; i < arguments.size(); ++i) {
     const std::string& argument = arguments[i];
+    if (argument == "-") return program + " -";
     if (!argument.starts_with('-')) return program + " " + BaseName(argument);
     if (argument.starts_with("--")) continue;
     // Options cluster, as in -um or -Bc, and the first that takes a value ends the cluster.

@@ -69,6 +69,9 @@ TEST(DescribeCommand, KeepsTheScriptAndNoOtherArgument) {
   EXPECT_EQ(DescribeCommand({"python3", "-u", "-X", "dev", "/app/serve.py", "secret"}), "python3 serve.py");
   EXPECT_EQ(DescribeCommand({"python", "-um", "vllm.serve", "secret"}), "python -m vllm.serve");
   EXPECT_EQ(DescribeCommand({"python", "-Bc", "secret"}), "python -c");
+  EXPECT_EQ(DescribeCommand({"python3.13t", "-", "secret"}), "python3.13t -");
+  EXPECT_EQ(DescribeCommand({"python-server", "--token", "secret"}), "python-server");
+  EXPECT_EQ(DescribeCommand({"worker --token a/secret"}), "worker");
 }
 
 }  // namespace

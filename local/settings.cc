@@ -77,6 +77,39 @@ Parsed<int64_t> ParseLimit(std::string_view text) {
   return limit;
 }
 
+Parsed<uint64_t> ParseRequestSize(std::string_view text) {
+  Parsed<uint64_t> size = ParseSize(text);
+  if (size && (size.value < (4 << 10) || size.value > (64 << 20))) size.error = "it must be between 4 KiB and 64 MiB";
+  return size;
+}
+
+Parsed<int64_t> ParseCount(std::string_view text) {
+  Parsed<int64_t> count = ParseWhole(text);
+  if (count && (count.value == 0 || count.value > 100'000)) count.error = "it must be from 1 to 100000";
+  return count;
+}
+
+// A mistake here closes the port, because a default would leave it more open than its owner meant.
+std::string WhyNotListen(const Settings& settings, bool names_clients) {
+  const Access& access = settings.access;
+  if (access.tls_cert.empty() && (!access.tls_key.empty() || !access.tls_ca.empty())) {
+    return "TLS needs the agent's own certificate, in --tls-cert (FLEETPROF_TLS_CERT)";
+  }
+  if (names_clients && access.tls_clients.empty()) return "--tls-clients (FLEETPROF_TLS_CLIENTS) names nobody";
+  if (names_clients && access.tls_ca.empty()) {
+    return "clients' names can be checked only with an authority, in --tls-ca (FLEETPROF_TLS_CA)";
+  }
+  const bool encrypts = !access.tls_cert.empty();
+  const bool logs_in = !access.tls_ca.empty() || !access.token_file.empty();
+  if (settings.listen->loopback || settings.insecure || (encrypts && logs_in)) return "";
+  return std::string("other machines could connect, with ") +
+         (encrypts ? "no login. Add --token-file or --tls-ca"
+          : logs_in
+              ? "no encryption. Add --tls-cert"
+              : "no encryption and no login. Use a loopback address, or --tls-cert with --token-file or --tls-ca") +
+         ", or accept that with --insecure (FLEETPROF_INSECURE=1)";
+}
+
 Parsed<std::string> ParseRunName(std::string_view text) {
   if (text.find('/') != std::string_view::npos || text.starts_with('.') || text.size() > 200) {
     return {.error = "a run's name is one folder name of up to 200 bytes, with no slash and no leading dot"};
@@ -263,10 +296,29 @@ Settings ReadSettings(const VariableLookup& lookup) {
   settings.step_scope = text("FLEETPROF_STEP_SCOPE");
   settings.job = text("FLEETPROF_JOB");
 
-  if (settings.listen && !settings.listen->loopback && !settings.insecure) {
-    settings.problems.push_back("not listening on " + settings.listen->text +
-                                ": other machines could connect, with no encryption and no login. Use a loopback "
-                                "address, or accept that with --insecure (FLEETPROF_INSECURE=1).");
+  Limits& limits = settings.limits;
+  limits.max_buffer = std::max(limits.max_buffer, settings.buffer.value_or(0));
+  read("FLEETPROF_MAX_BUFFER", ParseBuffer, limits.max_buffer);
+  read("FLEETPROF_MAX_REQUEST", ParseRequestSize, limits.max_request);
+  read("FLEETPROF_MAX_CONNECTIONS", ParseCount, limits.max_connections);
+  read("FLEETPROF_MAX_CALLS", ParseCount, limits.max_calls);
+  if (settings.buffer > limits.max_buffer) {
+    settings.problems.push_back("FLEETPROF_BUFFER is lowered to FLEETPROF_MAX_BUFFER, " +
+                                FormatSize(limits.max_buffer) + ".");
+  }
+  if (settings.buffer.value_or(kDefaultBufferBytes) > limits.max_buffer) settings.buffer = limits.max_buffer;
+
+  Access& access = settings.access;
+  access = {.tls_cert = text("FLEETPROF_TLS_CERT"),
+            .tls_key = text("FLEETPROF_TLS_KEY"),
+            .tls_ca = text("FLEETPROF_TLS_CA"),
+            .tls_clients = SplitList(text("FLEETPROF_TLS_CLIENTS")),
+            .token_file = text("FLEETPROF_TOKEN_FILE")};
+  if (access.tls_key.empty()) access.tls_key = access.tls_cert;
+  read("FLEETPROF_TRUST_LOOPBACK", ParseSwitch, access.trust_loopback);
+  if (settings.listen) settings.why_not_listening = WhyNotListen(settings, !text("FLEETPROF_TLS_CLIENTS").empty());
+  if (!settings.why_not_listening.empty()) {
+    settings.problems.push_back("not listening on " + settings.listen->text + ": " + settings.why_not_listening + ".");
     settings.listen.reset();
   }
   if (const Parsed<std::vector<std::string>> sources = ExpandSources(settings.sources); !sources) {

@@ -63,10 +63,30 @@ inline constexpr uint64_t kMinBufferBytes = uint64_t{1} << 20;
 inline constexpr uint64_t kMaxBufferBytes = uint64_t{64} << 30;
 inline constexpr uint64_t kDefaultBufferBytes = uint64_t{256} << 20;
 
+// Who may come in through the TCP port. docs/security.md describes it.
+struct Access {
+  std::string tls_cert;
+  std::string tls_key;  // The certificate's file, unless it is set.
+  std::string tls_ca;
+  std::vector<std::string> tls_clients;
+  std::string token_file;
+  bool trust_loopback = false;
+};
+
+// What no client can exceed.
+struct Limits {
+  uint64_t max_buffer = uint64_t{4} << 30;
+  uint64_t max_request = uint64_t{256} << 10;
+  int64_t max_connections = 128;
+  int64_t max_calls = 256;
+};
+
 // Each member is the variable FLEETPROF_<MEMBER>. docs/configuration.md describes them.
 struct Settings {
   std::optional<ListenAddress> listen;
   bool insecure = false;
+  Access access;
+  Limits limits;
   std::string output;
   std::string run;
   // The process that `fleetprof run --output` started. Unlike its children, it writes a trace even if that is empty.
@@ -90,6 +110,9 @@ struct Settings {
 
   // A sentence for each variable that was ignored, which names it and the cause.
   std::vector<std::string> problems;
+
+  // Why `listen` is empty although its variable is good, or "".
+  std::string why_not_listening;
 };
 
 // Returns a variable's value, or null. Reads `environ` itself, because some hosts (bash) replace getenv.

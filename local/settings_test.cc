@@ -57,6 +57,31 @@ TEST(Settings, BeyondLoopbackNeedsInsecure) {
   }
 }
 
+TEST(Settings, BeyondLoopbackTlsNeedsALoginAndALoginNeedsTls) {
+  const auto listens = [](std::map<std::string, std::string> variables) {
+    variables.emplace("FLEETPROF_LISTEN", "0.0.0.0:9012");
+    const Settings settings = Read(variables);
+    EXPECT_EQ(settings.problems.empty(), settings.listen.has_value());
+    return settings.listen.has_value();
+  };
+  EXPECT_FALSE(listens({{"FLEETPROF_TLS_CERT", "c"}}));
+  EXPECT_FALSE(listens({{"FLEETPROF_TOKEN_FILE", "t"}}));
+  EXPECT_TRUE(listens({{"FLEETPROF_TLS_CERT", "c"}, {"FLEETPROF_TOKEN_FILE", "t"}}));
+  EXPECT_TRUE(listens({{"FLEETPROF_TLS_CERT", "c"}, {"FLEETPROF_TLS_CA", "a"}}));
+  // What is asked for and cannot be enforced closes even a port that may be open to all.
+  EXPECT_FALSE(listens({{"FLEETPROF_INSECURE", "1"}, {"FLEETPROF_TLS_CA", "a"}}));
+  EXPECT_FALSE(listens({{"FLEETPROF_INSECURE", "1"}, {"FLEETPROF_TLS_CERT", "c"}, {"FLEETPROF_TLS_CLIENTS", "hub"}}));
+  EXPECT_FALSE(listens({{"FLEETPROF_TLS_CERT", "c"}, {"FLEETPROF_TLS_CA", "a"}, {"FLEETPROF_TLS_CLIENTS", ","}}));
+}
+
+TEST(Settings, TheDefaultBufferIsWithinTheLargest) {
+  EXPECT_EQ(Read({{"FLEETPROF_MAX_BUFFER", "8MiB"}}).buffer, 8 << 20);
+  EXPECT_EQ(Read({{"FLEETPROF_BUFFER", "8GiB"}}).limits.max_buffer, uint64_t{8} << 30);
+  const Settings both = Read({{"FLEETPROF_MAX_BUFFER", "8MiB"}, {"FLEETPROF_BUFFER", "9MiB"}});
+  EXPECT_EQ(both.buffer, 8 << 20);
+  EXPECT_THAT(both.problems, ElementsAre(HasSubstr("lowered")));
+}
+
 TEST(Settings, ABadVariableIsNamedAndSparesTheOthers) {
   const Settings settings = Read({{"FLEETPROF_BUFFER", "lots"}, {"FLEETPROF_LABELS", "a=1, b = x=y"}});
   EXPECT_THAT(settings.problems, ElementsAre(HasSubstr("FLEETPROF_BUFFER=lots")));

@@ -1,6 +1,27 @@
 package(default_visibility = ["//tests:__subpackages__"])
 
 cc_library(
+    name = "access",
+    srcs = [
+        "caller.cc",
+        "connections.cc",
+        "gate.cc",
+    ],
+    hdrs = [
+        "caller.h",
+        "connections.h",
+        "gate.h",
+    ],
+    deps = [
+        "//local:credentials",
+        "//local:openssl",
+        "//local:settings",
+        "@deps//:crypto",
+        "@deps//:grpc",
+    ],
+)
+
+cc_library(
     name = "calls",
     srcs = ["neighbours.cc"],
     hdrs = [
@@ -8,6 +29,7 @@ cc_library(
         "waiting.h",
     ],
     deps = [
+        ":access",
         "//agent/session:control",
         "//local:registry",
         "//trace:utf8",
@@ -47,8 +69,10 @@ cc_library(
     srcs = ["server.cc"],
     hdrs = ["server.h"],
     deps = [
+        ":access",
         ":agent_service",
         ":xprof_service",
+        "//local:tls_files",
         "//proto:health",
         "@deps//:grpc_reflection",
     ],
@@ -67,6 +91,7 @@ cc_binary(
         ":server",
         "//agent/loader:abi",
         "//agent/loader:exports.lds",
+        "//local:openssl",
         "//local:version",
     ],
 )

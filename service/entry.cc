@@ -4,6 +4,7 @@
 
 #include "absl/log/globals.h"
 #include "agent/loader/abi.h"
+#include "local/openssl.h"
 #include "local/version.h"
 #include "service/server.h"
 
@@ -11,8 +12,10 @@ fleetprof::abi::Serve fleetprof_open_service(const char* version, const fleetpro
   if (std::string_view(version) != fleetprof::kVersion) return nullptr;
   // gRPC logs whatever a stray connection does, and stderr is the application's.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  fleetprof::local::InitOpenSsl();
   // Never shut down, since that could hold up the application's exit.
-  static auto* const server = new fleetprof::service::Server(*static_cast<fleetprof::agent::Control*>(setup->control),
-                                                             {setup->runtime_folder, setup->key, setup->listen});
+  static auto* const server = new fleetprof::service::Server(
+      *static_cast<fleetprof::agent::Control*>(setup->control), {setup->runtime_folder, setup->key, setup->listen},
+      [warn = setup->warn](const std::string& line) { warn(line.c_str()); });
   return [](int fd) { server->Serve(fd); };
 }

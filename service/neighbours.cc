@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
+#include "service/caller.h"
 #include "trace/utf8.h"
 
 namespace fleetprof::service {
@@ -19,6 +20,7 @@ Hop::Hop(const local::Registration& neighbour, const grpc::ServerContext& servin
       absl::StrReplaceAll(neighbour.socket_path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}});
   channel = grpc::CreateCustomChannel("unix:" + path, grpc::InsecureChannelCredentials(), arguments);
   context->AddMetadata(kProcessKey, neighbour.key);
+  Caller::Relay(serving, *context);
 }
 
 std::vector<local::Registration> Neighbours::List() const {

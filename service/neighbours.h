@@ -18,7 +18,7 @@ namespace fleetprof::service {
 // The metadata key under which a call names the process that it is for.
 inline constexpr char kProcessKey[] = "fleetprof-process";
 
-// One call to a neighbour. It has the deadline of the call that it serves, and is cancelled with it.
+// One call to a neighbour. It has the deadline and the Caller of the call that it serves, and is cancelled with it.
 struct Hop {
   Hop(const local::Registration& neighbour, const grpc::ServerContext& serving);
 

@@ -1,0 +1,5 @@
+# Unit tests that the end-to-end tests run again, against real servers.
+test_suite(
+    name = "rerun",
+    tests = ["//client/store:store_test"],
+)

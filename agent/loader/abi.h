@@ -69,6 +69,7 @@ struct ServiceSetup {
   const char* runtime_folder;
   const char* key;
   const char* listen;  // The address that it shares with its neighbours, or "".
+  void (*warn)(const char* message);
 };
 
 // Takes over a connected socket.

@@ -113,7 +113,8 @@ local::Parsed<abi::Serve> LoadService() {
   const abi::ServiceSetup setup{.control = engine.value->control(),
                                 .runtime_folder = process.folder.c_str(),
                                 .key = process.key.c_str(),
-                                .listen = agent->settings.listen ? agent->settings.listen->text.c_str() : ""};
+                                .listen = agent->settings.listen ? agent->settings.listen->text.c_str() : "",
+                                .warn = kLoaderCalls.warn};
   const std::lock_guard no_fork(agent->fork_gate);
   const local::Parsed<void*> entry =
       LoadPrivate(agent->private_folder, "libservice.so", "fleetprof_open_service", agent->service_copies++);
@@ -212,8 +213,10 @@ void Start() {
     return;
   }
   Variables& variables = agent->process->variables;
-  ExportAbsolute("FLEETPROF_OUTPUT");
-  ExportAbsolute("FLEETPROF_RUNTIME_DIR");
+  for (const char* path : {"FLEETPROF_OUTPUT", "FLEETPROF_RUNTIME_DIR", "FLEETPROF_TLS_CERT", "FLEETPROF_TLS_KEY",
+                           "FLEETPROF_TLS_CA", "FLEETPROF_TOKEN_FILE"}) {
+    ExportAbsolute(path);
+  }
   agent->settings = local::ReadSettings([&](const char* name) { return variables.Get(name); });
   agent->labels = agent->settings.labels;
   for (const std::string& problem : agent->settings.problems) WarnOnce(variables, problem);

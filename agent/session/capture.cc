@@ -53,6 +53,10 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
     return absl::InvalidArgumentError(absl::StrCat("a buffer must be between ",
                                                    local::FormatSize(local::kMinBufferBytes), " and ",
                                                    local::FormatSize(local::kMaxBufferBytes)));
+  } else if (options.buffer_bytes > settings.limits.max_buffer && !options.in_process) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a buffer of ", local::FormatSize(options.buffer_bytes), " is past the agent's limit of ",
+        local::FormatSize(settings.limits.max_buffer), ". Start the process with a larger FLEETPROF_MAX_BUFFER"));
   }
   absl::StatusOr<MemoryLedger::Promise> promise =
       core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);

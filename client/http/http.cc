@@ -98,7 +98,6 @@ class Transfer {
     }
     Set(CURLOPT_URL, url.c_str());
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
-    Set(CURLOPT_PATH_AS_IS, Long{1});
     if (!options.proxy.empty()) Set(CURLOPT_PROXY, options.proxy.c_str());
   }
 

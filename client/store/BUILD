@@ -72,3 +72,16 @@ cc_library(
         "@deps//:absl",
     ],
 )
+
+cc_test(
+    name = "store_test",
+    size = "small",
+    srcs = ["store_test.cc"],
+    visibility = ["//tests:__pkg__"],
+    deps = [
+        ":aws",
+        ":store",
+        "//trace:test_folder",
+        "@deps//:gtest_main",
+    ],
+)

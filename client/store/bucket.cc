@@ -30,9 +30,10 @@ Code CodeOf(int http_status, std::string_view name) {
   if (name == "PreconditionFailed" || http_status == 412) return Code::kAlreadyExists;
   if (name == "ExpiredToken" || name == "InvalidToken" || name == "TokenRefreshRequired")
     return Code::kPermissionDenied;
-  // The last two mean that the body was damaged on its way.
-  for (const std::string_view passing : {"RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict",
-                                         "OperationAborted", "IncompleteBody", "XAmzContentSHA256Mismatch"}) {
+  // The last three mean that the body was damaged on its way.
+  for (const std::string_view passing :
+       {"RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted",
+        "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch"}) {
     if (name == passing) return Code::kUnavailable;
   }
   if (http_status == 401 || http_status == 403) return Code::kPermissionDenied;

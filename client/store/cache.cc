@@ -75,7 +75,7 @@ absl::StatusOr<Cache> Cache::Open() {
 }
 
 absl::StatusOr<fs::path> Cache::Use(std::string_view server, std::string_view bucket_and_folder) const {
-  fs::path folder = root_ / absl::BytesToHexString(local::Sha256::Of(server).substr(0, 8)) / bucket_and_folder;
+  fs::path folder = root_ / absl::BytesToHexString(local::Sha256(server).substr(0, 8)) / bucket_and_folder;
   std::error_code error;
   fs::create_directories(folder, error);
   const int stamp = error ? -1 : open((folder / kUseStamp).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

@@ -20,6 +20,9 @@ constexpr uint64_t kMostParts = 10'000;
 // A reply can be lost after the server has acted. The next attempt then finds the key taken, and this tells by whom.
 constexpr const char* kWriterHeader = "x-amz-meta-fleetprof-writer";
 
+// Not every server checks a body against the SHA-256 that is signed.
+HttpHeaders::value_type Md5Header(local::Hash& md5) { return {"Content-MD5", absl::Base64Escape(md5.Finish())}; }
+
 // One write of one key.
 class Upload {
  public:
@@ -29,14 +32,18 @@ class Upload {
   }
 
   absl::Status Text(std::string_view content) {
-    return Publish({.method = "PUT", .key = key_, .headers = {{kWriterHeader, writer_}}, .body = content}).status();
+    local::Hash md5("MD5");
+    md5.Add(content);
+    return Publish(
+               {.method = "PUT", .key = key_, .headers = {Md5Header(md5), {kWriterHeader, writer_}}, .body = content})
+        .status();
   }
 
   absl::Status File(const OpenFile& file) {
     if (file.size() > kPartBytes) return InParts(file);
     absl::StatusOr<S3Request> request = PutRange(file, 0, file.size());
     if (!request.ok()) return request.status();
-    request->headers = {{kWriterHeader, writer_}};
+    request->headers.emplace_back(kWriterHeader, writer_);
     return Publish(*std::move(request)).status();
   }
 
@@ -68,11 +75,13 @@ class Upload {
     return response;
   }
 
-  // The range is read twice, for its hash and as it is sent, so that many uploads at once take little memory.
+  // The range is read twice, for its hashes and as it is sent, so that many uploads at once take little memory.
   absl::StatusOr<S3Request> PutRange(const OpenFile& file, uint64_t offset, uint64_t bytes) const {
-    local::Sha256 hash;
+    local::Hash sha256("SHA256");
+    local::Hash md5("MD5");
     absl::Status read = file.ForEachBlock(offset, bytes, [&](std::string_view block) {
-      hash.Add(block);
+      sha256.Add(block);
+      md5.Add(block);
       return absl::OkStatus();
     });
     if (!read.ok()) return read;
@@ -86,8 +95,11 @@ class Upload {
         return buffer.size();
       };
     };
-    return S3Request{
-        .method = "PUT", .key = key_, .prepare = prepare, .body_sha256 = absl::BytesToHexString(hash.Finish())};
+    return S3Request{.method = "PUT",
+                     .key = key_,
+                     .headers = {Md5Header(md5)},
+                     .prepare = prepare,
+                     .body_sha256 = absl::BytesToHexString(sha256.Finish())};
   }
 
   absl::Status InParts(const OpenFile& file) {

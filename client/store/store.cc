@@ -27,29 +27,32 @@ class StoredRun final : public trace::RemoteRun {
   absl::Status Claim() {
     if (!scratch_.status().ok()) return scratch_.status();
     absl::Status status = store_->Create(JoinPath(folder_, kClaimFile), "");
-    holds_only_our_claim_ = status.ok();
+    claimed_ = status.ok();
     return status;
   }
 
   const fs::path& scratch() const override { return scratch_.path(); }
   bool Has(std::string_view name) override { return store_->Stat(JoinPath(folder_, name)).ok(); }
-  void Remove(std::string_view name) override { store_->Delete(JoinPath(folder_, name)).IgnoreError(); }
+  void Remove(std::string_view name) override {
+    if (store_->Delete(JoinPath(folder_, name)).ok()) --files_;
+  }
 
   absl::Status Upload(std::string_view name, const fs::path& file) override {
     absl::Status status = store_->Upload(JoinPath(folder_, name), file);
-    if (status.ok()) holds_only_our_claim_ = false;
+    if (status.ok()) ++files_;
     return status;
   }
 
   void RemoveIfEmpty() override {
-    if (holds_only_our_claim_.exchange(false)) Remove(kClaimFile);
+    if (files_ == 0 && claimed_.exchange(false)) store_->Delete(JoinPath(folder_, kClaimFile)).IgnoreError();
   }
 
  private:
   const std::shared_ptr<Store> store_;
   const std::string folder_;
   const ScratchFolder scratch_;
-  std::atomic<bool> holds_only_our_claim_ = false;
+  std::atomic<bool> claimed_ = false;
+  std::atomic<int> files_ = 0;  // That we have put there.
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ from tests.harness.machine import free_address
 from tests.harness.paths import AGENT, DIST, FLEETPROF, ROOT
 from tests.harness.puppet import Puppet
 
-COMMANDS = ["run", "list", "capture", "start", "stop", "collect", "doctor"]
+COMMANDS = ["run", "list", "capture", "start", "stop", "collect", "certs", "doctor"]
 CAPTURE = ["capture", "local", "--logdir", "logs"]
 
 
@@ -45,6 +45,10 @@ def test_help_has_an_example_and_the_manual_has_every_option(machine, command):
         (["run"], "COMMAND is required"),
         (["run", "--sources", "torhc", "--", "true"], "annotations, torch, python"),
         (["run", "--listen", "0.0.0.0:9012", "--", "true"], "--insecure"),
+        (["run", "--buffer", "2GiB", "--max-buffer", "1GiB", "--", "true"], "larger than --max-buffer"),
+        (["list", ":9012", "--tls-ca", ""], "must not be empty"),
+        (["list", ":9012", "--tls-ca", "absent"], "No such file"),
+        (["list", ":9012", "--tls", "--insecure"], "not both"),
     ],
 )
 def test_wrong_usage_names_its_cause_and_does_nothing(machine, arguments, cause):

@@ -26,12 +26,17 @@ PYTHON = Path(sys.executable)  # Has PyTorch, Transformers and grpcio.
 CHECKS_PYTHON = Path(os.environ["FLEETPROF_CHECKS_ENV"]) / "bin/python"  # Has other readers of our formats.
 
 
-def peers_python():
-    """The Python that has XProf, JAX and TensorFlow. They run only where they can reach nothing but loopback."""
+def require_isolation():
+    """For what may run only where it can reach nothing but loopback, and nothing else can reach it."""
     if os.environ.get("FLEETPROF_ISOLATED") != "1":
         if os.environ.get("CI"):
             pytest.fail("CI needs network namespaces")
-        pytest.skip("XProf, JAX and TensorFlow need a network namespace, and none can be made here")
+        pytest.skip("this test needs a network namespace, and none can be made here")
+
+
+def peers_python():
+    """The Python that has XProf, JAX and TensorFlow, which listen on every interface."""
+    require_isolation()
     return PEERS_ENV / "bin/python"
 
 

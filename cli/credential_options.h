@@ -1,0 +1,21 @@
+// The options with which a command proves itself to agents. Each is also a FLEETPROF_CLIENT_* variable.
+#ifndef FLEETPROF_CLI_CREDENTIAL_OPTIONS_H_
+#define FLEETPROF_CLI_CREDENTIAL_OPTIONS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cli/command.h"
+
+namespace fleetprof::cli {
+
+std::vector<Option> CredentialOptionGroup();
+std::vector<std::string> CredentialVariables();
+
+// Makes every later call to an agent use them. An error is wrong usage.
+absl::Status UseCredentialOptions(const Arguments& arguments);
+
+}  // namespace fleetprof::cli
+
+#endif  // FLEETPROF_CLI_CREDENTIAL_OPTIONS_H_
