@@ -104,6 +104,21 @@ absl::Status Controller::CheckRoomFor(const SessionOptions& options) const {
                                                     left.empty() ? "" : ", and is kept for another ", left));
 }
 
+// Otherwise a client could hold any amount of memory, by stalling one download after another.
+absl::Status Controller::CheckBudget(const SessionOptions& options) const {
+  uint64_t held = 0;
+  for (const std::weak_ptr<const Trace>& known : traces_) {
+    const std::shared_ptr<const Trace> trace = known.lock();
+    const bool is_current = current_ != nullptr && trace == current_->trace;
+    if (trace.use_count() > (is_current ? 2 : 1)) held += trace->report().used_bytes;
+  }
+  const uint64_t limit = core_.settings.limits.max_buffer;
+  if (options.in_process || held + options.buffer_bytes <= limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("downloads of earlier traces still hold ", local::FormatSize(held),
+                                                   " of the agent's limit of ", local::FormatSize(limit),
+                                                   ". Wait for them, or ask for a smaller buffer"));
+}
+
 absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   // With steps the duration only bounds the wait for them, which the time limit does as well.
   if (options.steps != 0 && options.duration_ns > core_.settings.time_limit) options.duration_ns = 0;
@@ -139,6 +154,7 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
     session->info.deadline_unix_ns = session->info.start_unix_ns + options.hold_ns + session->length_ns;
   }
   lock.lock();
+  if (absl::Status status = CheckBudget((*prepared)->options()); !status.ok()) return status;
   std::future<void> thread = core_.host.Run(
       "fleetprof-sess", [this, session, capture = std::shared_ptr(*std::move(prepared))] { Live(session, *capture); });
   if (!thread.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
@@ -242,6 +258,8 @@ void Controller::RecordUntilStop(Session& session, Capture& capture) {
   lock.lock();
   core_.SetSessionRunning(false);
   session.report = trace->report();
+  std::erase_if(traces_, [](const std::weak_ptr<const Trace>& old) { return old.expired(); });
+  traces_.emplace_back(trace);
   session.trace = std::move(trace);
   session.info.state = SessionState::kStopped;
   session.info.deadline_unix_ns = session.keep_ns != 0 ? UnixNanos() + session.keep_ns : 0;

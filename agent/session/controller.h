@@ -49,6 +49,7 @@ class Controller : public Control {
   // These need mutex_.
   absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view id) const;
   absl::Status CheckRoomFor(const SessionOptions& options) const;
+  absl::Status CheckBudget(const SessionOptions& options) const;
   absl::StatusOr<SessionInfo> AwaitStart(const std::shared_ptr<Session>& session, Lock& lock);
   std::shared_ptr<const Trace> Forget(std::string fate);
 
@@ -65,6 +66,7 @@ class Controller : public Control {
   std::condition_variable changed_;
   std::shared_ptr<Session> current_;
   std::deque<std::pair<std::string, std::string>> fates_;  // What became of the last few, by id.
+  std::vector<std::weak_ptr<const Trace>> traces_;         // Downloads keep them alive past their sessions.
   std::vector<std::future<void>> threads_;
 };
 

@@ -87,6 +87,23 @@ TEST(Controller, ASummaryCountsEveryRangeInBoundedSpace) {
   EXPECT_LT(named("outer")->self_ns, digest.self_ns - digest.collective_ns);
 }
 
+TEST(Controller, ATraceThatADownloadHoldsCountsAgainstTheOwnersLimit) {
+  TestAgent agent({{"FLEETPROF_MAX_BUFFER", "4MiB"}});
+  EXPECT_TRUE(Says(agent.control.Start({.buffer_bytes = 5 << 20}).status(), "FLEETPROF_MAX_BUFFER"));
+  const auto record = [&] {
+    if (!agent.control.Start({.force = true}).ok()) return false;
+    agent.Annotate("work");
+    return agent.control.Stop("").ok();
+  };
+  ASSERT_TRUE(record() && record());
+  std::shared_ptr<const ExportPlan> download = *agent.control.Collect("", {});
+  EXPECT_FALSE(record());
+  ASSERT_TRUE(agent.control.Release("").ok());
+  EXPECT_TRUE(Says(agent.control.Start({}).status(), "downloads of earlier traces"));
+  download.reset();
+  EXPECT_TRUE(record());
+}
+
 TEST(Controller, RefusesASecondStartAndKeepsTheFirstWhole) {
   TestAgent agent;
   ASSERT_TRUE(agent.control.Start({.id = "a", .owner = "alice"}).ok());
