@@ -92,10 +92,18 @@ def message(*fields: tuple[int, int | bytes]) -> bytes:
     )
 
 
-def write_xplane(path: Path, steps: int) -> Path:
+def write_xplane(path: Path, steps: int, rank: int = 0) -> Path:
     """The same events, in parts of 1,000 steps. Each step is a further piece of the same two lines."""
     names = ["step", "cudaLaunchKernel"] + [f"aten::op{n}" for n in range(NAMES)] + list(map(kernel_name, range(NAMES)))
-    stats = ["_r", "correlation_id", "tf_op", "aten.op:op", "kernel_details", "grid:8,1,1 block:128,1,1"]
+    stats = [
+        "_r",
+        "correlation_id",
+        "tf_op",
+        "aten.op:op",
+        "kernel_details",
+        "grid:8,1,1 block:128,1,1",
+        "fleetprof_rank",
+    ]
     tables = b"".join(
         message((field, message((1, key), (2, message((1, key), (2, name.encode()))))))
         for field, table in ((4, names), (5, stats))
@@ -121,7 +129,15 @@ def write_xplane(path: Path, steps: int) -> Path:
                     + events.replace(varint(mark), varint(1 << 35 | step))
                     for step in range(first, min(first + 1000, steps))
                 )
-                file.write(message((1, message((2, name), *((3, line) for line in lines)) + tables)))
+                file.write(
+                    message(
+                        (
+                            1,
+                            message((2, name), *((3, line) for line in lines), (6, message((1, 7), (4, rank))))
+                            + tables,
+                        )
+                    )
+                )
     return path
 
 

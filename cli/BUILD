@@ -8,7 +8,23 @@ cc_binary(
         ":agent_commands",
         ":command",
         ":installation",
+        ":serve",
         "//cli/analysis:commands",
+        "//hub/runs:worker",
+    ],
+)
+
+cc_library(
+    name = "serve",
+    srcs = ["serve.cc"],
+    hdrs = ["serve.h"],
+    deps = [
+        ":client_options",
+        ":command",
+        ":interrupt",
+        "//hub",
+        "//local:settings",
+        "@deps//:absl",
     ],
 )
 

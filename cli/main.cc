@@ -6,16 +6,19 @@
 #include "cli/analysis/commands.h"
 #include "cli/command.h"
 #include "cli/installation.h"
+#include "cli/serve.h"
+#include "hub/runs/worker.h"
 
 int main(int argc, char** argv) {
   namespace cli = fleetprof::cli;
   cli::RestartWithoutAgent(argv);
+  if (argc > 1 && argv[1] == fleetprof::hub::kWorkerFlag) return fleetprof::hub::WorkerMain({argv + 2, argv + argc});
   // In the order of --help.
   const std::vector<cli::Command> commands = {
-      cli::RunCommand(),        cli::ListCommand(),    cli::CaptureCommand(), cli::StartCommand(),
-      cli::StopCommand(),       cli::CollectCommand(), cli::SummaryCommand(), cli::DiffCommand(),
-      cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(), cli::CertsCommand(),
-      cli::DoctorCommand(),
+      cli::RunCommand(),   cli::ListCommand(),       cli::CaptureCommand(), cli::StartCommand(),
+      cli::StopCommand(),  cli::CollectCommand(),    cli::ServeCommand(),   cli::SummaryCommand(),
+      cli::DiffCommand(),  cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(),
+      cli::CertsCommand(), cli::DoctorCommand(),
   };
   return cli::Dispatch(commands, {argv + 1, argv + argc});
 }

@@ -1,7 +1,7 @@
 /* A service's inner loop on an OpenCL device: it uploads a frame, blurs it, finds its edges and downloads them, until
  * it is stopped. Only its steps and scopes are annotated. The kernels and transfers need no change to be traced.
  *
- *   fleetprof run --listen 9012 -- image_pipeline [BLUR_PASSES] &
+ *   fleetprof run --listen 9012 -- image_pipeline [BLUR_PASSES [BLUR_RADIUS]] &
  *   fleetprof capture 127.0.0.1:9012 --duration 1s --logdir logs
  */
 #define _POSIX_C_SOURCE 200809L
@@ -25,8 +25,8 @@ static const char* source =
     "size_t here(void) { return get_global_id(1) * get_global_size(0) + get_global_id(0); }\n"
     "kernel void blur(global const float* from, global float* to) {\n"
     "  float sum = 0;\n"
-    "  for (int dy = -2; dy <= 2; ++dy) for (int dx = -2; dx <= 2; ++dx) sum += at(from, dx, dy);\n"
-    "  to[here()] = sum / 25;\n"
+    "  for (int dy = -R; dy <= R; ++dy) for (int dx = -R; dx <= R; ++dx) sum += at(from, dx, dy);\n"
+    "  to[here()] = sum / ((2 * R + 1) * (2 * R + 1));\n"
     "}\n"
     "kernel void find_edges(global const float* from, global float* to) {\n"
     "  to[here()] = fabs(at(from, 1, 0) - at(from, -1, 0)) + fabs(at(from, 0, 1) - at(from, 0, -1));\n"
@@ -49,7 +49,9 @@ static void Check(cl_int error, const char* doing) {
   exit(1);
 }
 
-static Pipeline Open(void) {
+static Pipeline Open(long radius) {
+  char options[32];
+  snprintf(options, sizeof options, "-DR=%ld", radius);
   cl_platform_id platform = NULL;
   cl_device_id device = NULL;
   cl_int error = CL_SUCCESS;
@@ -58,7 +60,7 @@ static Pipeline Open(void) {
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);
   Check(error, "making a context");
   cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-  Check(clBuildProgram(program, 1, &device, "", NULL, NULL), "compiling the kernels");
+  Check(clBuildProgram(program, 1, &device, options, NULL, NULL), "compiling the kernels");
   return (Pipeline){clCreateCommandQueueWithProperties(context, device, NULL, NULL),
                     clCreateCommandQueueWithProperties(context, device, NULL, NULL),
                     clCreateKernel(program, "blur", NULL),
@@ -98,11 +100,12 @@ static void Process(const Pipeline* pipeline, long number, long passes) {
 
 int main(int argc, char** argv) {
   const long passes = argc > 1 ? strtol(argv[1], NULL, 10) : 2;
-  if (argc > 2 || passes < 1) {
-    fputs("usage: image_pipeline [BLUR_PASSES]\n", stderr);
+  const long radius = argc > 2 ? strtol(argv[2], NULL, 10) : 2;
+  if (argc > 3 || passes < 1 || radius < 1) {
+    fputs("usage: image_pipeline [BLUR_PASSES [BLUR_RADIUS]]\n", stderr);
     return 2;
   }
-  const Pipeline pipeline = Open();
+  const Pipeline pipeline = Open(radius);
   Process(&pipeline, 0, passes); /* The driver compiles each kernel at its first launch. */
   puts("ready");
   fflush(stdout);

@@ -97,3 +97,21 @@ huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=["*.json", "*.txt"
                                   ignore_patterns=["*/*"])' "$1" || die "could not download $1"
   touch "$HF_HOME/${1//\//--}.complete"
 }
+
+# Prints the path of Chromium. Where there is none, it installs Debian's package, or else Playwright's own build.
+ensure_chromium() {
+  local found as_root=() browsers=$CACHE/browsers
+  found=$(command -v "${FLEETPROF_CHROMIUM:-chromium}" google-chrome "$browsers"/chromium-*/chrome-linux*/chrome | head -n 1) || true
+  if [ -z "$found" ]; then
+    say "installing Chromium (once). FLEETPROF_CHROMIUM may name one instead."
+    [ "$(id -u)" = 0 ] || as_root=(sudo --non-interactive)
+    if "${as_root[@]}" apt-get update -qq >&2 && "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -qq --yes --no-install-recommends chromium fonts-liberation >&2; then
+      found=$(command -v chromium)
+    elif PLAYWRIGHT_BROWSERS_PATH=$browsers "$(ensure_env browser)/bin/playwright" install --no-shell chromium >&2; then
+      found=$(command -v "$browsers"/chromium-*/chrome-linux*/chrome)
+    fi
+  fi
+  [ -n "$found" ] || die "could not install Chromium. Install it, or set FLEETPROF_CHROMIUM to its path."
+  echo "$found"
+}

@@ -39,6 +39,15 @@ check shellcheck '(\.sh|^dev|^\.ci/run)$' "$lint/shellcheck" --external-sources
 except='^tests/|^python/' check mypy '\.pyi?$' "$lint/mypy" --no-error-summary --cache-dir="$CACHE/mypy"
 check mypy '^python/.*\.pyi?$' "$lint/mypy" --no-error-summary --cache-dir="$CACHE/mypy"
 
+# The page is one program, so it is checked as a whole.
+page() {
+  local tools biome=(check --error-on-warnings --colors=off)
+  tools=$(ensure_env page_lint)
+  ! $fix || biome+=(--write)
+  (cd hub/page && "$tools/bin/biome" "${biome[@]}" && "$tools/bin/node" "$tools/lib/node_modules/typescript/bin/tsc")
+}
+check page '^hub/page/' page
+
 tidy() {
   local actions
   actions=$(mktemp)

@@ -16,7 +16,6 @@ cc_library(
     name = "mapped_file",
     srcs = ["mapped_file.cc"],
     hdrs = ["mapped_file.h"],
-    visibility = ["//visibility:private"],
     deps = ["@deps//:absl"],
 )
 

@@ -1,0 +1,198 @@
+#include "hub/api/fleet_routes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "hub/hashing.h"
+#include "hub/runs/catalog.h"
+#include "local/settings.h"
+
+namespace fleetprof::hub {
+namespace {
+
+constexpr absl::Duration kLongestCapture = absl::Hours(1);
+
+bool IsDeviceSource(std::string_view name) {
+  return std::ranges::count(std::array{"annotations", "torch", "python", "threads", "nvtx"}, name) == 0;
+}
+
+Json DescribeProcess(const client::Process& process) {
+  const trace::Identity& identity = process.status.identity;
+  std::vector<std::string> sources;
+  std::map<std::string, std::string> devices;
+  for (const client::SourceStatus& source : process.status.sources) {
+    if (!source.available) continue;
+    sources.push_back(source.name);
+    if (IsDeviceSource(source.name)) devices[source.name] = source.detail;
+  }
+  const std::string_view detail = !process.error.ok()      ? process.error.message()
+                                  : process.status.session ? std::string_view(process.status.session->owner)
+                                                           : "";
+  return Json::Object({{"id", IdOf(process)},
+                       {"name", process.name},
+                       {"host", identity.host},
+                       {"pid", process.agent ? Json(identity.pid) : Json()},
+                       {"rank", identity.rank},
+                       {"job", identity.job},
+                       {"command", process.xprof_server ? "XProf server" : identity.command},
+                       {"labels", process.agent ? identity.labels : process.labels},
+                       {"sources", sources},
+                       {"devices", devices},
+                       {"state", StateOf(process)},
+                       {"detail", detail}});
+}
+
+// Each source that any agent knows, with a reason if none of them can run it.
+Json DescribeSources(const Census& census) {
+  std::vector<client::SourceStatus> all;
+  for (const client::Process& process : census.processes) {
+    for (const client::SourceStatus& source : process.status.sources) {
+      const auto known = std::ranges::find(all, source.name, &client::SourceStatus::name);
+      if (known == all.end()) {
+        all.push_back(source);
+      } else if (source.available && !known->available) {
+        *known = source;
+      }
+    }
+  }
+  return Json::List(all, [](const client::SourceStatus& source) {
+    return Json::Object({{"name", source.name},
+                         {"available", source.available},
+                         {"default", source.is_default},
+                         {"detail", source.detail}});
+  });
+}
+
+Answer GetFleet(Fleet& fleet, Call& call) {
+  const absl::Duration patience = absl::Milliseconds(call.Number("wait_ms", 0, 60'000, 10'000));
+  if (!call.status.ok()) return call.status;
+  const std::shared_ptr<const Census> census = fleet.Latest(patience);
+  Json json = Json::Object({{"targets", fleet.discovery().targets}});
+  if (!census) return Reply(json.Add("revision", ""));
+  const Json processes = Json::List(census->processes, DescribeProcess);
+  const std::string revision = Fingerprint(processes.text());
+  json.Add("revision", revision).Add("age_ms", absl::ToInt64Milliseconds(absl::Now() - census->began));
+  json.Add("error", census->error.ok() ? Json() : Json(census->error.message()));
+  if (call.request.Parameter("known") != revision)
+    json.Add("sources", DescribeSources(*census)).Add("processes", processes);
+  return Reply(std::move(json));
+}
+
+Json DescribeCapture(const CaptureProgress& capture, bool with_targets) {
+  std::map<std::string_view, size_t> states;
+  for (const TargetProgress& target : capture.targets) ++states[target.state];
+  Json counts = Json::Object({});
+  for (const auto& [state, count] : states) counts.Add(state, count);
+  const std::optional<absl::Time> since = capture.recording_since;
+  Json json =
+      Json::Object({{"id", capture.id},
+                    {"user", capture.user},
+                    {"run", capture.run.empty() ? Json() : Json(capture.run)},
+                    {"state", capture.state},
+                    {"began_unix_ms", absl::ToUnixMillis(capture.began)},
+                    {"since_recording_ms", since ? Json(absl::ToInt64Milliseconds(absl::Now() - *since)) : Json()},
+                    {"duration_ms", absl::ToInt64Milliseconds(capture.duration)},
+                    {"steps", capture.steps},
+                    {"counts", counts}});
+  if (!with_targets) return json;
+  return json.Add("targets", Json::List(capture.targets, [](const TargetProgress& target) {
+                    return Json::Object({{"id", target.id},
+                                         {"name", target.name},
+                                         {"state", target.state},
+                                         {"bytes", target.bytes},
+                                         {"events", target.events},
+                                         {"error", target.error},
+                                         {"warnings", target.warnings}});
+                  }));
+}
+
+absl::StatusOr<client::SessionOptions> ReadSession(Fields& body) {
+  const std::optional<std::string> length = body.Text("duration"), buffer = body.Text("buffer");
+  const uint64_t steps = body.Count("steps").value_or(0);
+  const local::Parsed<int64_t> duration = local::ParseDuration(length.value_or("30s"));
+  const local::Parsed<uint64_t> size = local::ParseSize(buffer.value_or("0"));
+  const auto sources = local::ExpandSources(body.Texts("sources").value_or(std::vector<std::string>()));
+  client::SessionOptions session = {.sources = sources.value,
+                                    .buffer_bytes = size.value,
+                                    .duration = absl::Nanoseconds(duration.value),
+                                    .steps = static_cast<uint32_t>(steps),
+                                    .record_shapes = body.Switch("shapes").value_or(false),
+                                    .light = body.Switch("light").value_or(false),
+                                    .force = body.Switch("force").value_or(false)};
+  const auto refuse = [](std::string_view field, std::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat("'", field, "': ", why));
+  };
+  if (absl::Status valid = body.Finish(); !valid.ok()) return valid;
+  if (!length && steps == 0) return refuse("duration", "say how much to record, such as \"2s\", or give 'steps'");
+  if (!duration) return refuse("duration", duration.error);
+  if (duration.value == 0 || session.duration > kLongestCapture)
+    return refuse("duration", "it must be above 0 and at most 1h");
+  if (steps > UINT32_MAX) return refuse("steps", "too many");
+  if (!size) return refuse("buffer", size.error);
+  if (!sources) return refuse("sources", sources.error);
+  return session;
+}
+
+// Only what discovery has found can be named, so no request can make the hub dial an address.
+Answer StartCapture(Fleet& fleet, Captures& captures, Call& call) {
+  Fields body = call.Body();
+  const std::optional<std::vector<std::string>> ids = body.Texts("processes");
+  const bool all = body.Switch("all").value_or(false);
+  CaptureOrder order = {.user = call.user.name, .labels = body.Texts("labels").value_or(std::vector<std::string>())};
+  absl::StatusOr<client::SessionOptions> session = ReadSession(body);
+  if (!session.ok()) return session.status();
+  if (all == ids.has_value())
+    return absl::InvalidArgumentError("give either 'processes', by their ids, or \"all\": true");
+  if (absl::Status valid = CheckLabels(order.labels); !valid.ok()) return valid;
+  order.session = *std::move(session);
+  // Those who name processes have just seen them, and should not wait for the slowest of the fleet again.
+  std::shared_ptr<const Census> census = all ? nullptr : fleet.Latest(absl::ZeroDuration());
+  if (!census) census = fleet.Latest(absl::Minutes(1));
+  if (!census) return absl::UnavailableError("the fleet has not answered yet");
+  if (!census->error.ok()) return absl::FailedPreconditionError(census->error.message());
+  if (all) order.processes = census->processes;
+  std::set<size_t> places;
+  for (const std::string& id : ids.value_or(std::vector<std::string>())) {
+    const auto found = census->by_id.find(id);
+    if (found == census->by_id.end())
+      return absl::NotFoundError(
+          absl::StrCat("no process of this hub's targets has the id '", id, "'. It may have ended"));
+    if (places.insert(found->second).second) order.processes.push_back(census->processes[found->second]);
+  }
+  if (order.processes.empty()) return absl::FailedPreconditionError("there is no process to capture");
+  const absl::StatusOr<CaptureProgress> capture = captures.Start(std::move(order));
+  if (!capture.ok()) return capture.status();
+  return Reply(DescribeCapture(*capture, true));
+}
+
+Answer GetCapture(Captures& captures, Call& call) {
+  const absl::StatusOr<CaptureProgress> capture = captures.Get(call.names[0]);
+  if (!capture.ok()) return capture.status();
+  return Reply(DescribeCapture(*capture, true));
+}
+
+Answer StopCapture(Captures& captures, bool discard, Call& call) {
+  if (absl::Status stopped = captures.Stop(call.names[0], discard, call.user.name); !stopped.ok()) return stopped;
+  return GetCapture(captures, call);
+}
+
+}  // namespace
+
+void AddFleetRoutes(Fleet& fleet, Captures& captures, Routes& routes) {
+  routes.push_back({"GET", "api/fleet", Role::kViewer, std::bind_front(GetFleet, std::ref(fleet))});
+  routes.push_back({"GET", "api/captures", Role::kViewer, [&](Call&) {
+                      const auto describe = [](const CaptureProgress& one) { return DescribeCapture(one, false); };
+                      return Reply(Json::Object({{"captures", Json::List(captures.List(), describe)}}));
+                    }});
+  routes.push_back(
+      {"POST", "api/captures", Role::kOperator, std::bind_front(StartCapture, std::ref(fleet), std::ref(captures))});
+  routes.push_back({"GET", "api/captures/*", Role::kViewer, std::bind_front(GetCapture, std::ref(captures))});
+  routes.push_back(
+      {"POST", "api/captures/*/stop", Role::kOperator, std::bind_front(StopCapture, std::ref(captures), false)});
+  routes.push_back(
+      {"POST", "api/captures/*/cancel", Role::kOperator, std::bind_front(StopCapture, std::ref(captures), true)});
+}
+
+}  // namespace fleetprof::hub
