@@ -21,6 +21,7 @@ cc_library(
     deps = [
         ":client_options",
         ":command",
+        ":credential_options",
         ":interrupt",
         "//hub",
         "//local:settings",
@@ -79,8 +80,8 @@ cc_library(
         ":authority",
         ":client_options",
         ":command",
-        ":fleet_options",
         ":credential_options",
+        ":fleet_options",
         ":installation",
         ":interrupt",
         ":results",

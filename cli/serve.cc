@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "cli/client_options.h"
+#include "cli/credential_options.h"
 #include "cli/interrupt.h"
 #include "hub/hub.h"
 #include "local/settings.h"
@@ -172,6 +173,34 @@ int Serve(const Arguments& arguments) {
   return kExitDone;
 }
 
+std::vector<Option> ServeOptions() {
+  std::vector<Option> options = {
+      {.name = "TARGET", .help = "What may be captured", .repeated = true},
+      {.name = "--logdir", .value = "DIR", .help = "Where the runs are: a folder or s3://", .required = true},
+      {"--listen", "ADDR", absl::StrCat("The address of the page (default ", kDefaultAddress, ")")},
+      {"--url", "URL", "Where browsers find it, with any path prefix"},
+      {.name = "--allow-host", .value = "NAME", .help = "A further host name of the hub", .repeated = true},
+      {"--https-cert", "FILE", "Serve HTTPS with this PEM certificate"},
+      {"--https-key", "FILE", "Its key"},
+      {"--tokens", "FILE", "Logins: lines of 'viewer NAME TOKEN' or 'operator NAME TOKEN'"},
+      {"--proxy-header", "NAME", "Logins: the header in which an authenticating proxy names the user"},
+      {.name = "--proxy-from", .value = "NET", .help = "Believe it from here (default: loopback)", .repeated = true},
+      {.name = "--operator", .value = "USER", .help = "A user of the proxy who may act; * for all", .repeated = true},
+      {"--every", "TIME", "Capture a sample of the fleet this often"},
+      {"--sample", "N", "Processes in each of those captures (default 1)"},
+      {"--duration", "TIME", "Their length (default 2s)"},
+      {"--sources", "A,B", "Their sources (default: the cheap ones)"},
+      {"--keep-age", "TIME", "Remove fleetprof's own unpinned runs at this age, such as 14d"},
+      {"--keep-size", "SIZE", "Remove the oldest of them while they take more than this"},
+      {"--max-upload", "SIZE", "The largest file that may be uploaded (default 4GiB)"},
+      {"--cache", "DIR", "Where indexes are kept (default ~/.cache/fleetprof/hub)"},
+      {"--cache-size", "SIZE", "How much of them (default 20GiB)"},
+      {"--refresh", "TIME", "How often to ask the fleet while somebody is looking (default 3s)"},
+      {"--timeout", "TIME", "How long to wait for any one answer of an agent (default 30s)"}};
+  for (Option& option : CredentialOptionGroup()) options.push_back(std::move(option));
+  return options;
+}
+
 }  // namespace
 
 Command ServeCommand() {
@@ -184,35 +213,7 @@ Command ServeCommand() {
               {"fleetprof serve local --logdir logs",
                "fleetprof serve @fleet.txt --logdir logs --every 1h --sample 4 --keep-age 14d",
                "fleetprof serve --logdir logs --listen 0.0.0.0:9020 --tokens users.txt --url https://example.com/hub"},
-          .options =
-              {{.name = "TARGET", .help = "What may be captured", .repeated = true},
-               {.name = "--logdir", .value = "DIR", .help = "Where the runs are: a folder or s3://", .required = true},
-               {"--listen", "ADDR", absl::StrCat("The address of the page (default ", kDefaultAddress, ")")},
-               {"--url", "URL", "Where browsers find it, with any path prefix"},
-               {.name = "--allow-host", .value = "NAME", .help = "A further host name of the hub", .repeated = true},
-               {"--https-cert", "FILE", "Serve HTTPS with this PEM certificate"},
-               {"--https-key", "FILE", "Its key"},
-               {"--tokens", "FILE", "Logins: lines of 'viewer NAME TOKEN' or 'operator NAME TOKEN'"},
-               {"--proxy-header", "NAME", "Logins: the header in which an authenticating proxy names the user"},
-               {.name = "--proxy-from",
-                .value = "NET",
-                .help = "Believe it from here (default: loopback)",
-                .repeated = true},
-               {.name = "--operator",
-                .value = "USER",
-                .help = "A user of the proxy who may act; * for all",
-                .repeated = true},
-               {"--every", "TIME", "Capture a sample of the fleet this often"},
-               {"--sample", "N", "Processes in each of those captures (default 1)"},
-               {"--duration", "TIME", "Their length (default 2s)"},
-               {"--sources", "A,B", "Their sources (default: the cheap ones)"},
-               {"--keep-age", "TIME", "Remove fleetprof's own unpinned runs at this age, such as 14d"},
-               {"--keep-size", "SIZE", "Remove the oldest of them while they take more than this"},
-               {"--max-upload", "SIZE", "The largest file that may be uploaded (default 4GiB)"},
-               {"--cache", "DIR", "Where indexes are kept (default ~/.cache/fleetprof/hub)"},
-               {"--cache-size", "SIZE", "How much of them (default 20GiB)"},
-               {"--refresh", "TIME", "How often to ask the fleet while somebody is looking (default 3s)"},
-               {"--timeout", "TIME", "How long to wait for any one answer of an agent (default 30s)"}},
+          .options = ServeOptions(),
           .run = Serve};
 }
 

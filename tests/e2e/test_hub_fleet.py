@@ -7,6 +7,7 @@ import socket
 from tests.harness.hub import Hub, run_folder
 from tests.harness.machine import free_address, wait_until
 from tests.harness.puppet import Puppet
+from tests.harness.tls import Certs
 from tests.harness.traces import Trace, trace_files
 
 
@@ -59,6 +60,14 @@ def test_it_dials_only_its_targets_and_only_when_asked(machine):
         ({"steps": 1, "sources": ["x"]}, "'sources'"),
     ):
         assert fault in hub.refusal(400, "POST", "captures", {"all": True} | order)
+
+
+def test_it_reaches_agents_that_need_a_certificate_and_a_token(machine):
+    certs = Certs(machine)
+    puppet = Puppet(machine, *certs.mutual_agent, *certs.with_token)
+    assert "token" in Hub(machine, puppet.address, *certs.mutual_client).fleet(0)[0]["detail"]
+    hub = Hub(machine, puppet.address, *certs.mutual_client, *certs.with_token)
+    assert hub.fleet(1)[0]["pid"] == puppet.pid
 
 
 def test_cancel_discards_and_stop_and_shutdown_save(machine):

@@ -9,6 +9,7 @@ import urllib.parse
 
 import pytest
 
+from tests.harness.hub import Hub
 from tests.harness.paths import BUILT, FLEETPROF
 from tests.harness.puppet import Puppet
 from tests.harness.s3 import KEYS, READER_KEYS, WRITE_ONLY_KEYS, Front, Seaweed
@@ -310,3 +311,23 @@ def test_the_cache_follows_the_bucket_and_stays_within_its_size(machine, bucket)
 def test_other_commands_do_not_load_the_http_client(machine):
     loaded = machine.run(FLEETPROF, "list", env={"LD_DEBUG": "files"}, status=None).stderr
     assert "libgrpc" in loaded and "libcurl" not in loaded
+
+
+def test_hubs_keep_everything_in_the_bucket(machine, bucket):
+    Puppet(machine).do("keep_stepping")
+    first, second = Hub(machine, "local", logdir=bucket.logdir), Hub(machine, logdir=bucket.logdir, cache="other")
+    first.fleet(1)
+    run = first.capture_when(first.call("POST", "captures", {"all": True, "steps": 3, "labels": ["mine"]}))["run"]
+    upload = first.call("POST", "uploads", chrome("a", "b"), name="é 1.json")["run"]
+    assert {name: row["labels"] for name, row in second.runs().items()} == {run: ["mine"], upload: []}
+    assert second.get(f"runs/{run}/search", text="decode")["matches"] >= 3
+    assert second.request("GET", f"/api/runs/{upload}/files/%C3%A9%201.json").data == chrome("a", "b")
+    assert second.get(f"runs/{upload}/export", format="pftrace", describe=1)["bytes"] > 0
+    second.call("PATCH", f"runs/{run}", {"pinned": True})
+    first.refusal(409, "DELETE", f"runs/{run}")
+    first.call("DELETE", f"runs/{upload}")
+    assert [entry["action"] for entry in second.get("journal")["entries"]] == ["delete", "pin", "upload", "capture"]
+    assert not [path for path in bucket.seaweed.files(bucket.path(bucket.logdir)) if upload + "/" in path]
+    for hub in (first, second):
+        hub.process.terminate()
+        assert hub.process.wait() == 0

@@ -15,6 +15,12 @@ constexpr std::array<std::string_view, 12> kKindNames = {"scope",   "step",     
 constexpr int kTypeBits = 3;
 constexpr size_t kRecentArgs = 1 << 14;
 
+char* PutVarint(char* out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+  *out = static_cast<char>(value);
+  return out + 1;
+}
+
 }  // namespace
 
 std::string_view KindName(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
@@ -47,20 +53,17 @@ LabelId Symbols::Intern(const Label& label) {
 
 ArgsId Symbols::AddArgs(std::span<const Arg> args) {
   if (args.empty()) return 0;
-  thread_local std::string encoded;
-  encoded.clear();
-  wire::PutVarint(encoded, args.size());
-  for (const Arg& arg : args) {
-    wire::PutVarint(encoded, uint64_t{arg.key} << kTypeBits | arg.type);
-    wire::PutVarint(encoded, arg.bits);
-  }
+  // It is encoded where it would stay, and taken back if it turns out to be there already.
+  const size_t place = args_.size();
+  args_.Resize(place + (1 + 2 * args.size()) * wire::kMaxVarintBytes);
+  char* end = PutVarint(args_.begin() + place, args.size());
+  for (const Arg& arg : args) end = PutVarint(PutVarint(end, uint64_t{arg.key} << kTypeBits | arg.type), arg.bits);
+  const std::string_view encoded(args_.begin() + place, end);
   // Lists either repeat soon or, when they hold a serial number, never. So only recent ones are worth remembering.
   if (recent_args_.size() >= kRecentArgs) recent_args_.clear();
   ArgsId& id = recent_args_[absl::HashOf(encoded)];
-  if (id == 0 || !std::string_view(args_.begin() + id, args_.end()).starts_with(encoded)) {
-    id = args_.size();
-    args_.Append(encoded);
-  }
+  if (id == 0 || !encoded_args().substr(id, place - id).starts_with(encoded)) id = place;
+  args_.Resize(id == place ? place + encoded.size() : place);
   return id;
 }
 

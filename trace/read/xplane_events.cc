@@ -99,12 +99,13 @@ PlaneDecoder::Meaning PlaneDecoder::MeaningOf(std::string_view name) {
   return Meaning::kNone;
 }
 
-PlaneDecoder::StatType PlaneDecoder::FindStatType(uint64_t id) {
+PlaneDecoder::StatType PlaneDecoder::LookUpStatType(uint64_t id) {
   const auto [entry, added] = stat_types_.try_emplace(id);
   if (added) {
     const auto found = plane_.stat_names.find(id);
     const std::string name = found == plane_.stat_names.end() ? absl::StrCat("unnamed ", id) : found->second;
     entry->second = {symbols_.Intern(name), MeaningOf(name)};
+    if (id < first_stat_types_.size()) first_stat_types_[id] = entry->second;
   }
   return entry->second;
 }

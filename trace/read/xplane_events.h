@@ -2,6 +2,7 @@
 #ifndef FLEETPROF_TRACE_READ_XPLANE_EVENTS_H_
 #define FLEETPROF_TRACE_READ_XPLANE_EVENTS_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -59,7 +60,11 @@ class PlaneDecoder {
   };
 
   static Meaning MeaningOf(std::string_view name);
-  StatType FindStatType(uint64_t id);
+  StatType FindStatType(uint64_t id) {
+    return id < first_stat_types_.size() && first_stat_types_[id].name != 0 ? first_stat_types_[id]
+                                                                            : LookUpStatType(id);
+  }
+  StatType LookUpStatType(uint64_t id);
   EventType& FindEventType(uint64_t id);
   EventType MakeEventType(uint64_t id);
   bool ReadStat(std::string_view bytes, bool keep, Facts& facts, std::vector<Arg>& args);
@@ -71,6 +76,7 @@ class PlaneDecoder {
   Symbols& symbols_;
   ProcessBuilder& builder_;
   absl::flat_hash_map<uint64_t, StatType> stat_types_;
+  std::array<StatType, 128> first_stat_types_;  // Writers number them from 1, so this saves most look-ups.
   absl::node_hash_map<uint64_t, EventType> event_types_;
   std::vector<Arg> args_;
   uint64_t unnamed_events_ = 0;
