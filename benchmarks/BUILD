@@ -50,3 +50,12 @@ cc_binary(
         "@level_zero//:headers",
     ],
 ) for _ in range(1 if FOUND else 0)]
+
+filegroup(
+    name = "fleet",
+    testonly = True,
+    srcs = [
+        "//tests/crowd",
+        "//tests/puppet:worker",
+    ],
+)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -169,27 +170,28 @@ void PrintResultsJson(const std::vector<Result>& results, const ClientRequest& r
 
 // Says once what is true of many processes, so that it does not bury what is true of one.
 void WarnOfAll(const std::vector<Result>& results, const ClientRequest& request) {
-  constexpr size_t kNamed = 3;
+  constexpr size_t kMostAlike = 4;
   const bool any_events = std::ranges::any_of(
       results, [](const Result& result) { return result.report && result.report->delivered() > 0; });
-  std::map<std::string, std::vector<std::string_view>> names;
-  std::vector<const std::string*> in_order;
+  std::map<std::string, size_t> kinds;  // By the words of a message, without its numbers.
+  std::vector<std::vector<std::string>> alike;
   for (const Result& result : results) {
-    const auto note = [&](std::string message) {
-      const auto [entry, is_new] = names.try_emplace(std::move(message));
-      entry->second.push_back(result.process.name);
-      if (is_new) in_order.push_back(&entry->first);
+    const auto note = [&](const std::string& message) {
+      std::string words = message;
+      std::erase_if(words, [](char c) { return !absl::ascii_isalpha(c); });
+      const auto [kind, is_new] = kinds.try_emplace(std::move(words), alike.size());
+      if (is_new) alike.emplace_back();
+      alike[kind->second].push_back(absl::StrCat(result.process.name, ": ", message));
     };
     if (!result.error.ok()) note(ErrorText(result, request));
     if (any_events && IsBystander(result)) continue;
     for (const std::string& warning : Warnings(result)) note("warning: " + warning);
   }
-  for (const std::string* message : in_order) {
-    const std::vector<std::string_view>& who = names[*message];
-    if (who.size() > kNamed) {
-      Warn(absl::StrCat(who.front(), " and ", FormatCount(who.size() - 1), " more: ", *message));
+  for (const std::vector<std::string>& lines : alike) {
+    if (lines.size() > kMostAlike) {
+      Warn(absl::StrCat(lines.front(), " Likewise for ", FormatCount(lines.size() - 1), " more, which --json lists."));
     } else {
-      for (const std::string_view name : who) Warn(absl::StrCat(name, ": ", *message));
+      std::ranges::for_each(lines, Warn);
     }
   }
 }

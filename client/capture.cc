@@ -20,7 +20,7 @@ constexpr size_t kMostWatched = 64;
 
 // The time from agreeing on the instant to the instant: this much, and more for a fleet that is large or far away.
 constexpr absl::Duration kLeastLead = absl::Milliseconds(20);
-constexpr absl::Duration kMostLeadForEach = absl::Milliseconds(3);
+constexpr absl::Duration kMostLeadForEach = absl::Milliseconds(10);
 
 // What getting ready may take, beyond the patience.
 constexpr absl::Duration kTimeToPrepare = absl::Seconds(3);

@@ -25,7 +25,7 @@ TEST(Clock, ClocksThatMayAgreeAreNotPulledApart) {
 }
 
 TEST(Clock, TheBoundHoldsForAnyOffsetDriftAndAsymmetry) {
-  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937_64 random(1);
   const auto between = [&](int64_t least, int64_t most) { return std::uniform_int_distribution(least, most)(random); };
   for (int trial = 0; trial < 10'000; ++trial) {
     const int64_t offset = between(-1, 1) * between(0, 100 * kSecond);

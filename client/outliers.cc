@@ -141,7 +141,9 @@ class Peers {
   }
 
   void JudgeNames(const Candidate& process, Standing& standing) const {
-    double worst = kLeastShare;
+    // A slow machine is a little behind in every name.
+    double total = 0;
+    double worst = 0;
     std::string finding;
     for (const trace::Digest::Name& name : process.digest->names) {
       if (name.collective) continue;
@@ -150,8 +152,12 @@ class Peers {
       const double usual = norm != calls_.end() ? norm->second.usual : 0;
       const double share = (time - usual) * static_cast<double>(name.calls) / std::max(busy_.usual, 1.0);
       standing.distance += std::abs(share);
-      if (share < worst || time < usual * (1 + kLeastSlowdown)) continue;
+      if (time < usual * (1 + kLeastSlowdown)) continue;
       if (norm != calls_.end() && !norm->second.IsFarExceededBy(time)) continue;
+      // Which minor names make the list is chance.
+      if (norm == calls_.end() && share < kLeastShare) continue;
+      total += share;
+      if (share <= worst) continue;
       worst = share;
       finding = norm != calls_.end()
                     ? absl::StrCat(trace::ShortName(name.name), " takes ", FormatDuration(time), " a call, against ",
@@ -159,7 +165,7 @@ class Peers {
                     : absl::StrCat(FormatDuration(static_cast<double>(name.self_ns)), " go to ",
                                    trace::ShortName(name.name), ", which is minor or absent in most peers");
     }
-    if (!finding.empty()) Note(standing, worst, finding);
+    if (total >= kLeastShare) Note(standing, total, finding);
   }
 
   const size_t size_;

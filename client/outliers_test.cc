@@ -51,7 +51,7 @@ TEST_F(OutliersTest, TheRankThatWaitsLeastIsTheOneThatOthersWaitFor) {
 }
 
 TEST_F(OutliersTest, NoiseInALargeFleetIsNoFinding) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   std::normal_distribution<double> compute(50e6, 5e6);
   for (int i = 0; i < 2000; ++i) Add(static_cast<int64_t>(compute(random)));
   EXPECT_EQ(Judge().size(), 1);
@@ -61,6 +61,15 @@ TEST_F(OutliersTest, OnlyTheWorstAreFetchedButAllAreNamed) {
   for (const int64_t compute : {10, 10, 10, 10, 30, 90, 20}) Add(compute * kMs);
   EXPECT_EQ(Judge(1), (Indexes{0, 5}));
   EXPECT_EQ(std::ranges::count(verdicts_, true, &Verdict::is_outlier), 3);
+}
+
+TEST_F(OutliersTest, ASmallExcessInEveryNameAddsUp) {
+  for (const int64_t time : {10, 10, 15}) {
+    Add(20 * kMs);
+    digests_.back().names.clear();
+    for (char name = 'a'; name < 'u'; ++name) digests_.back().names.push_back({{name}, false, false, 1, time * kMs});
+  }
+  EXPECT_EQ(Judge(), (Indexes{0, 2}));
 }
 
 TEST_F(OutliersTest, OtherProgramsAreNoPeers) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <map>
+#include <mutex>
 #include <random>
 #include <thread>
 
@@ -107,6 +109,32 @@ class PieceSender {
   v1::CollectResponse piece_;
 };
 
+// Keeps a connection to each neighbour, since making one costs both sides more than most calls do. Thread-safe.
+class Relays {
+ public:
+  std::shared_ptr<grpc::Channel> Keep(const std::string& key, std::shared_ptr<grpc::Channel> fresh) {
+    const std::lock_guard lock(mutex_);
+    return channels_.try_emplace(key, std::move(fresh)).first->second;
+  }
+
+  // A channel that has failed would make the next call wait.
+  void Forget(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    channels_.erase(key);
+  }
+
+  void KeepOnly(const std::vector<local::Registration>& living) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(channels_, [&](const auto& entry) {
+      return std::ranges::find(living, entry.first, &local::Registration::key) == living.end();
+    });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<grpc::Channel>> channels_;
+};
+
 class AgentService final : public v1::Agent::Service {
  public:
   AgentService(agent::Control& control, const Neighbours& neighbours) : control_(control), neighbours_(neighbours) {}
@@ -127,7 +155,9 @@ class AgentService final : public v1::Agent::Service {
         message->set_is_default(source.is_default);
       }
       if (status.session) ToProto(*status.session, response->mutable_session());
-      for (const local::Registration& neighbour : neighbours_.List()) {
+      const std::vector<local::Registration> neighbours = neighbours_.List();
+      relays_.KeepOnly(neighbours);
+      for (const local::Registration& neighbour : neighbours) {
         v1::Neighbour* const message = response->add_neighbours();
         message->set_key(trace::ToUtf8(neighbour.key));
         message->set_pid(neighbour.pid);
@@ -229,8 +259,10 @@ class AgentService final : public v1::Agent::Service {
     if (!addressee.ok()) return ToGrpc(addressee.status());
     if (!addressee->has_value()) return ToGrpc(answer());
     const Hop hop(**addressee, call);
-    Stub stub(hop.channel);
-    return relay(stub, *hop.context);
+    Stub stub(relays_.Keep((*addressee)->key, hop.channel));
+    grpc::Status status = relay(stub, *hop.context);
+    if (status.error_code() == grpc::UNAVAILABLE) relays_.Forget((*addressee)->key);
+    return status;
   }
 
   template <typename Method, typename Request, typename Response, typename Answer>
@@ -262,6 +294,7 @@ class AgentService final : public v1::Agent::Service {
 
   agent::Control& control_;
   const Neighbours& neighbours_;
+  mutable Relays relays_;
   const std::string instance_ = NewInstance();
 };
 

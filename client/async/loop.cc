@@ -10,8 +10,6 @@
 namespace fleetprof::client {
 namespace {
 
-// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
-
 // A coroutine that nobody awaits. It begins at once, and frees itself.
 struct Detached {
   struct promise_type {
@@ -38,8 +36,6 @@ struct Loop::Sleeper : std::suspend_always {
   bool has_timer = false;
   bool woken = false;  // Guarded by mutex_.
 };
-
-// NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
 
 Loop::Loop() : queue_(std::make_unique<grpc::CompletionQueue>()), bell_(std::make_unique<grpc::Alarm>()) {}
 

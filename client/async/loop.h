@@ -31,8 +31,6 @@ class CompletionQueue;
 
 namespace fleetprof::client {
 
-// NOLINTBEGIN(readability-identifier-naming)
-
 // The tag of an operation on Loop::queue(). Awaiting it gives whether the operation succeeded, and readies it for
 // another.
 struct Completion {
@@ -44,8 +42,6 @@ struct Completion {
   absl::Time time;  // When the loop heard of it.
   std::coroutine_handle<> awaiter;
 };
-
-// NOLINTEND(readability-identifier-naming)
 
 class Loop {
  public:

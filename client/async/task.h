@@ -15,9 +15,6 @@
 
 namespace fleetprof::client {
 
-// The language chooses the names in lower case, and calls them all on an object.
-// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
-
 template <typename T>
 struct TaskValue {
   void return_value(T returned) { value.emplace(std::move(returned)); }
@@ -68,8 +65,6 @@ class [[nodiscard]] Task {
 
   std::coroutine_handle<promise_type> frame_;
 };
-
-// NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
 
 }  // namespace fleetprof::client
 

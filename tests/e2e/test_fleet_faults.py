@@ -71,7 +71,7 @@ def test_more_endpoints_than_files_spoil_only_themselves(machine):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 128)),
         status=3,
     )
-    assert "and 36 more: this client may open only 128 files" in result.stderr
+    assert "only 128 files" in result.stderr and "--shard. Likewise for 36 more" in result.stderr
     assert len(trace_files(machine.logdir)) == 1 and len(records(machine.logdir)) == 101
 
 

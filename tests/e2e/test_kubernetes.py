@@ -1,4 +1,4 @@
-"""k8s: targets, against a real API server. The tests share one cluster, in which each pod has an address on loopback."""
+"""k8s: targets, against a real API server. The tests share one cluster, whose pods have addresses on loopback."""
 
 import base64
 import contextlib
@@ -145,7 +145,7 @@ if sys.argv[1] == "fail":
     sys.exit("the session has expired")
 answers = json.loads(os.environ["ANSWERS"])
 with open("calls", "a") as calls:
-    json.dump({"apiVersion": asked["apiVersion"], "kind": "ExecCredential", "status": answers[calls.tell()]}, sys.stdout)
+    print(json.dumps({"apiVersion": asked["apiVersion"], "kind": "ExecCredential", "status": answers[calls.tell()]}))
     calls.write("x")
 """
 

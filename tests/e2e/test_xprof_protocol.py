@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.harness import xprof
+from tests.harness.fleet import faked_clock, start_workers
 from tests.harness.machine import free_address, wait_until
 from tests.harness.paths import FLEETPROF, peers_python
 from tests.harness.puppet import Puppet
@@ -90,6 +91,20 @@ def test_we_capture_a_jax_server(machine, jax_server):
     assert Trace(file).named("multiply")
     (viewer,) = xprof.convert(machine, (file, "trace_viewer"))
     assert "multiply" in {bar.name for bar in xprof.slices(viewer)}
+
+
+def test_a_jax_server_shares_the_window_and_the_axis_of_our_agents(machine, jax_server):
+    (worker,) = start_workers(machine, (free_address(), faked_clock(9)))
+    targets = jax_server.address, worker.address
+    theirs, ours = machine.fleetprof_json("capture", *targets, "--duration", "1s", "--logdir", "logs")["processes"]
+    assert (theirs["kind"], ours["kind"]) == ("xprof", "agent")
+    traces = [Trace(machine.folder / process["files"][0]) for process in (theirs, ours)]
+    times = [trace.plane_stats["Task Environment"] for trace in traces]
+    assert times[0]["profile_start_time"] == times[1]["profile_start_time"]
+    assert abs(times[0]["profile_stop_time"] - times[1]["profile_stop_time"]) < 10**9
+    # The axis begins 10 ms before the window, and JAX's own began with it.
+    assert all(9 * 10**9 <= trace.named("multiply")[0].start_ps < 10**12 for trace in traces)
+    assert theirs["clock"]["offset_ns"] == 0 < theirs["clock"]["error_ns"]
 
 
 def test_an_interrupt_saves_a_jax_servers_trace_too(machine, jax_server):

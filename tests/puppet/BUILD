@@ -17,5 +17,6 @@ cc_binary(
         "//agent/loader:libfleetprof.so",
     ],
     linkopts = ["-pthread"],
+    visibility = ["//benchmarks:__pkg__"],
     deps = ["//agent/include:headers"],
 )
