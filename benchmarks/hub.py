@@ -107,6 +107,44 @@ class Hub:
             return json.load(response)
 
 
+class Tab:
+    """A tab that Playwright does not watch. One that it watches keeps a copy of every response, which is not ours."""
+
+    def __init__(self, browser: Any) -> None:
+        self._browser = browser.new_browser_cdp_session()
+        self._context = self._browser.send("Target.createBrowserContext")
+        target = self._browser.send("Target.createTarget", {"url": "about:blank", **self._context})
+        self._session = self._browser.send("Target.attachToTarget", target)
+        self._messages: list[Any] = []
+        self._browser.on("Target.receivedMessageFromTarget", lambda e: self._messages.append(json.loads(e["message"])))
+        self._send("Emulation.setDeviceMetricsOverride", **WINDOW, deviceScaleFactor=1, mobile=False)
+
+    def __enter__(self) -> Tab:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._browser.send("Target.disposeBrowserContext", self._context)
+
+    def _send(self, method: str, **parameters: object) -> Any:
+        message = json.dumps({"id": 1, "method": method, "params": parameters})
+        self._messages.clear()
+        self._browser.send("Target.sendMessageToTarget", {"message": message, **self._session})
+        while not (replies := [reply for reply in self._messages if "id" in reply]):
+            time.sleep(0.02)
+            self._browser.send("Browser.getVersion")  # Playwright delivers events only during a call.
+        if "result" not in replies[0] or "exceptionDetails" in replies[0]["result"]:
+            sys.exit(f"{method} failed: {replies[0]}")
+        return replies[0]["result"]
+
+    def goto(self, url: str) -> None:
+        self._send("Page.navigate", url=url)
+
+    def evaluate(self, function: str, argument: object = None) -> Any:
+        expression = f"({function})({json.dumps(argument)})"
+        reply = self._send("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
+        return reply["result"].get("value")
+
+
 @contextlib.contextmanager
 def serving(logdir: Path, cache: Path | str, *targets: str) -> Iterator[Hub]:
     command = [str(FLEETPROF), "serve", *targets, f"--logdir={logdir}", f"--cache={cache}", "--listen", free_address()]
@@ -215,7 +253,7 @@ def measure_scale(browser: Any, folder: Path, millions: int) -> int:
         for tab in ("", "/timeline?open=all"):
             if where == "on disk only":
                 evict(cache)
-            with serving(folder / "logs", cache) as hub, browser.new_page(viewport=WINDOW) as page:
+            with serving(folder / "logs", cache) as hub, Tab(browser) as page:
                 seconds = time_opening(page, f"{hub.url}#/runs/run{tab}")
                 name = "timeline" if tab else "overview"
                 figures.add(f"open the {name}, index {where}", f"{seconds:.2f} s", target="1 s", met=seconds <= 1)

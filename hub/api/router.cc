@@ -129,11 +129,13 @@ Response Dispatch(const Routes& routes, const AccessRules& rules, Metrics& metri
   const absl::Time began = absl::Now();
   std::string_view pattern = "unknown";
   Response response = FindAndServe(routes, rules, request, pattern);
+  // A browser asks for the icon again whenever the URL changes, as it does with each move on the timeline.
+  const char* caching = pattern == "icon.svg" && response.status == 200 ? "max-age=86400" : "no-store";
   response.headers.insert(response.headers.end(), {{"Content-Security-Policy", std::string(kContentPolicy)},
                                                    {"X-Content-Type-Options", "nosniff"},
                                                    {"Cross-Origin-Resource-Policy", "same-origin"},
                                                    {"Referrer-Policy", "same-origin"},
-                                                   {"Cache-Control", "no-store"}});
+                                                   {"Cache-Control", caching}});
   if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   const std::string route = absl::StrCat("route=\"/", pattern, "\"");
   metrics.Add(Metric::kRequests, absl::StrCat(route, ",status=\"", response.status, "\""));

@@ -47,10 +47,19 @@ std::optional<std::vector<std::vector<uint32_t>>> ParseDotted(std::string_view t
 }
 
 Answer ListTracks(Call& call, const OpenRun& run) {
-  const RunProcess& process = run.processes[ReadPlace(call, "process", run.processes.size())];
-  if (!call.status.ok()) return call.status;
-  const auto describe = [&](const lod::TrackRecord& track) { return DescribeTrack(process.index(), track); };
-  return Reply(Json::Object({{"tracks", Json::List(TracksOf(process), describe)}}));
+  const auto items = ParseDotted(call.request.Parameter("process"));
+  const auto exists = [&](const std::vector<uint32_t>& item) {
+    return item.size() == 1 && item[0] < run.processes.size();
+  };
+  if (!items || items->empty() || !std::ranges::all_of(*items, exists))
+    return absl::InvalidArgumentError("'process' must list processes that the run has");
+  Json tracks = Json::Array();
+  for (const std::vector<uint32_t>& item : *items) {
+    const RunProcess& process = run.processes[item[0]];
+    for (const lod::TrackRecord& track : TracksOf(process))
+      tracks.Add(DescribeTrack(process.index(), track).Add("process", item[0]));
+  }
+  return Reply(Json::Object({{"tracks", tracks}}));
 }
 
 Answer Draw(Call& call, const OpenRun& run) {

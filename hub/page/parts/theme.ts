@@ -1,10 +1,14 @@
 // Light or dark, and the colours of slices in both.
+import { clamp } from "../format";
 import type { Kind } from "../types";
 
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
 
+const knownColors = new Map<string, string>();
+
 function apply(theme: string): void {
+  knownColors.clear();
   root.dataset.theme = theme;
   window.dispatchEvent(new Event("themechange"));
 }
@@ -31,7 +35,9 @@ export function toggleTheme(): void {
 
 /** One of the style sheet's colours, for a canvas. */
 export function themeColor(name: string): string {
-  return getComputedStyle(root).getPropertyValue(`--${name}`);
+  const color = knownColors.get(name) ?? getComputedStyle(root).getPropertyValue(`--${name}`);
+  knownColors.set(name, color);
+  return color;
 }
 
 // A kind keeps to a family of hues, so that compute, communication and copies are told apart at a glance.
@@ -50,18 +56,28 @@ const FAMILIES: Record<Kind, [saturation: number, hues: number[]]> = {
   counter: [1, [226]],
 };
 
-/** The same name has the same colour everywhere. */
-export function sliceColor(name: string, kind: Kind, opacity = 1): string {
+function rgbOf(hue: number, saturation: number, lightness: number): number[] {
+  const reach = saturation * Math.min(lightness, 1 - lightness);
+  return [0, 8, 4].map((offset) => {
+    const place = (offset + hue / 30) % 12;
+    return Math.round(255 * (lightness - reach * clamp(Math.min(place - 3, 9 - place), -1, 1)));
+  });
+}
+
+/** Red, green and blue. The same name has the same colour everywhere. */
+export function sliceRgb(name: string, kind: Kind): number[] {
   const [saturation, hues] = FAMILIES[kind];
   // Pictures have long names in a short form. Both forms begin alike, but for what is taken out here.
   const stem = name.replace(/^void |\(anonymous namespace\)::|at::native::|std::/g, "").slice(0, 48);
   let hash = 7;
   for (let i = 0; i < stem.length; i++) hash = (Math.imul(hash, 31) + stem.charCodeAt(i)) >>> 0;
-  const hue = hues[hash % hues.length];
-  const shade = kind === "step" ? 0 : ((hash >>> 8) % 2) * 6;
-  return isDark()
-    ? `hsl(${hue} ${46 * saturation}% ${36 + shade}% / ${opacity})`
-    : `hsl(${hue} ${70 * saturation}% ${75 - shade}% / ${opacity})`;
+  const hue = hues[hash % hues.length] ?? 0;
+  const shade = kind === "step" ? 0 : ((hash >>> 8) % 2) * 0.06;
+  return isDark() ? rgbOf(hue, 0.46 * saturation, 0.36 + shade) : rgbOf(hue, 0.7 * saturation, 0.75 - shade);
+}
+
+export function sliceColor(name: string, kind: Kind, opacity = 1): string {
+  return `rgb(${sliceRgb(name, kind).join(" ")} / ${opacity})`;
 }
 
 system.addEventListener("change", followChoice);

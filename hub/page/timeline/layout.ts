@@ -7,7 +7,8 @@ export const LANE_PADDING = 4;
 /** A track shows this many rows until it is unfolded. */
 export const FOLDED_ROWS = 8;
 const COUNTER_HEIGHT = 44;
-const OPEN_AT_FIRST = 4;
+const OPEN_AT_FIRST = 6;
+const PROCESSES_IN_REQUEST = 256;
 
 /** A process's heading, or one of its tracks. The heading of a closed process shows the top of its first track. */
 export interface Lane {
@@ -106,13 +107,17 @@ export class Layout {
     const pins = [...this.pinned].map((key) => key.split(".").map(Number));
     const wanted = [...new Set([...this.open, ...pins.map(([process]) => String(process))])].map(Number);
     const missing = wanted.filter((process) => this.run.processes[process] && !this.tracks.has(process));
-    const fetchSome = async (): Promise<void> => {
-      for (let process = missing.pop(); process !== undefined; process = missing.pop()) {
-        const { tracks } = await get<{ tracks: Track[] }>(runPath(this.run.name, "tracks"), { process }, this.signal);
-        this.tracks.set(process, tracks);
-      }
-    };
-    await Promise.all([fetchSome(), fetchSome(), fetchSome(), fetchSome()]);
+    for (let first = 0; first < missing.length; first += PROCESSES_IN_REQUEST) {
+      const some = missing.slice(first, first + PROCESSES_IN_REQUEST);
+      const path = runPath(this.run.name, "tracks");
+      const { tracks } = await get<{ tracks: (Track & { process: number })[] }>(
+        path,
+        { process: some.join(",") },
+        this.signal,
+      );
+      for (const process of some) this.tracks.set(process, []);
+      for (const track of tracks) this.tracks.get(track.process)?.push(track);
+    }
     this.pinnedLanes = stack(pins.flatMap(([process = -1, track = -1]) => this.laneOf(process, track)));
     this.lanes = stack(
       this.run.processes.flatMap(({ first_track: first }, process) => {

@@ -34,6 +34,11 @@ export function rowsInView(shown: Shown): [number, number] {
   ];
 }
 
+function place(lane: Lane, pane: Pick<HTMLElement, "offsetTop" | "scrollTop" | "clientHeight">): Shown {
+  const top = pane.offsetTop;
+  return { lane, y: top + lane.top - pane.scrollTop, clip: [top, top + pane.clientHeight] };
+}
+
 export class Pane {
   readonly element: HTMLElement;
   private readonly column = h("div");
@@ -68,17 +73,14 @@ export class Pane {
   /** Every lane, also those that are scrolled out of view. */
   find(process: number, track: number): Shown | undefined {
     const lane = this.lanes.find((other) => other.process === process && other.track === track && other.info);
-    return lane && this.place(lane);
+    return lane && place(lane, this.element);
   }
 
   inView(margin = 0): Shown[] {
-    const [top, bottom] = [
-      this.element.scrollTop - margin,
-      this.element.scrollTop + this.element.clientHeight + margin,
-    ];
+    const { offsetTop, scrollTop, clientHeight } = this.element;
     return this.lanes
-      .filter((lane) => lane.top + lane.height > top && lane.top < bottom)
-      .map((lane) => this.place(lane));
+      .filter((lane) => lane.top + lane.height > scrollTop - margin && lane.top < scrollTop + clientHeight + margin)
+      .map((lane) => place(lane, { offsetTop, scrollTop, clientHeight }));
   }
 
   /** Scrolls as little as it takes to show a row. */
@@ -107,26 +109,21 @@ export class Pane {
     }
   }
 
-  private place(lane: Lane): Shown {
-    const { offsetTop, scrollTop, clientHeight } = this.element;
-    return { lane, y: offsetTop + lane.top - scrollTop, clip: [offsetTop, offsetTop + clientHeight] };
-  }
-
   private makeHeader(lane: Lane): HTMLElement {
     const style = { top: `${lane.top}px`, height: `${lane.height}px` };
     const content = lane.isHeading || !lane.info ? this.processHeader(lane) : this.trackHeader(lane, lane.info);
     return h("div", { className: lane.isHeading ? "lane process" : "lane", style }, content);
   }
 
-  private processHeader({ process: place }: Lane): Child {
-    const { name, host, pid, command, rank, events } = this.run.processes[place] ?? {};
-    const open = this.layout.isOpen(place);
+  private processHeader({ process }: Lane): Child {
+    const { name, host, pid, command, rank, events } = this.run.processes[process] ?? {};
+    const open = this.layout.isOpen(process);
     const title = [name, host, pid && `pid ${pid}`, command, count(events ?? 0, "event")].filter(Boolean).join("\n");
-    const onclick = () => attempt(() => this.layout.toggleProcess(place));
+    const onclick = () => attempt(() => this.layout.toggleProcess(process));
     const note = h("small", "cut", rank === null ? command : host);
     return h(
       "button",
-      { name: `open ${place}`, title, ariaExpanded: String(open), onclick },
+      { name: `open ${process}`, title, ariaExpanded: String(open), onclick },
       icon(open ? "down" : "right"),
       h("span", "cut", name),
       note,

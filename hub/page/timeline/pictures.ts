@@ -4,11 +4,11 @@ import type { Kind, Picture } from "../types";
 import { rowsInView, type Shown } from "./pane";
 import type { Viewport } from "./viewport";
 
-/** The numbers of a cell in Row.cells. */
-export const CELL = { start: 0, width: 1, name: 2, count: 3, busy: 4, size: 5 };
+/** The numbers of a cell in Row.cells. The gap is since the end of the cell before, or since Pictures.from. */
+export const CELL = { gap: 0, width: 1, name: 2, count: 3, busy: 4, size: 5 };
 
 // What lies this far beside the view comes too, so that panning uncovers no blank.
-const MARGIN = 0.15;
+const MARGIN = 0.1;
 // In CSS pixels. Finer cells cannot be told apart.
 const CELL_WIDTH = 2;
 const MOST_ROWS = 512;
@@ -22,6 +22,7 @@ export interface Name {
 }
 
 export class Pictures {
+  from = 0;
   names: Name[] = [];
   private rows = new Map<string, Row>();
   private wanted = "";
@@ -65,14 +66,7 @@ export class Pictures {
     const url = this.wanted;
     try {
       const picture = await get<Picture>(url, {}, this.signal);
-      // A cell's start comes as its distance from the end of the one before.
-      for (const { cells = [] } of picture.rows) {
-        for (let at = 0, reach = picture.from_ns; at < cells.length; at += CELL.size) {
-          const start = reach + (cells[at] ?? 0);
-          cells[at] = start;
-          reach = start + (cells[at + CELL.width] ?? 0);
-        }
-      }
+      this.from = picture.from_ns;
       this.names = picture.names.map(([text, kind, matches]) => ({ text, kind, matches }));
       this.rows = new Map(picture.rows.map((row) => [`${row.process}.${row.track}.${row.depth}`, row]));
       this.held = url;

@@ -174,9 +174,10 @@ export class Pointer {
       ];
     }
     let nearest: number[] = [];
-    for (let at = 0, least = REACH * view.grain; at < cells.length; at += CELL.size) {
-      const start = cells[at] ?? 0;
-      const distance = Math.max(0, start - time, time - start - (cells[at + CELL.width] ?? 0));
+    for (let at = 0, end = pictures.from, least = REACH * view.grain; at < cells.length; at += CELL.size) {
+      const start = end + (cells[at + CELL.gap] ?? 0);
+      end = start + (cells[at + CELL.width] ?? 0);
+      const distance = Math.max(0, start - time, time - end);
       if (distance <= least) [nearest, least] = [cells.slice(at, at + CELL.size), distance];
     }
     const name = pictures.names[nearest[CELL.name] ?? -1];

@@ -115,7 +115,8 @@ class Timeline implements Listener {
     for (const pane of panes) pane.showHeaders();
     paintStage(this.canvas, this.stage.clientHeight, this.model, panes);
     const top = this.tracks.inView()[0]?.lane;
-    this.corner.textContent = top && !top.isHeading ? (this.model.run.processes[top.process]?.name ?? "") : "";
+    const above = top && !top.isHeading ? (this.model.run.processes[top.process]?.name ?? "") : "";
+    if (this.corner.textContent !== above) this.corner.textContent = above;
     this.stage.ariaBusy = String(!this.model.pictures.isCurrent);
   }
 
