@@ -46,12 +46,15 @@ def main() -> int:
 
         with fleet(HOSTS, WORKERS) as addresses:
             arguments = "capture", *addresses, "--duration", f"{WINDOW}s", "--logdir", logdir
-            first, *later = (timed(*arguments) for _ in range(1 + ROUNDS))
-    for name, runs in (("first contact, which loads gRPC in each", [first]), ("later captures", later)):
+            woken = timed("list", *addresses)
+            bare = [timed(*arguments, "--sources", "annotations") for _ in range(ROUNDS)]
+            default = [timed(*arguments)]
+    figures.add("256 processes: first contact, which loads gRPC in each", f"{woken.seconds:.1f} s")
+    for name, runs in (("--sources annotations", bare), ("the default sources", default)):
         if any([process["outcome"] for process in run.processes] != ["saved"] * HOSTS * WORKERS for run in runs):
             sys.exit("a capture missed a process")
         beyond = median(run.seconds for run in runs) - WINDOW
-        figures.add(f"256 processes beyond the window: {name}", f"{beyond:.1f} s", target="at most 5", met=beyond <= 5)
+        figures.add(f"a capture beyond its window, with {name}", f"{beyond:.1f} s", target="at most 5", met=beyond <= 5)
         figures.add("  the client's CPU time", f"{median(run.cpu_seconds for run in runs):.1f} s")
         figures.add("  first start to last", f"{median(spread_of_starts(run.processes) for run in runs) * 1e3:.0f} ms")
     return figures.print()

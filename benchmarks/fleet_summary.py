@@ -12,9 +12,11 @@ import os
 import resource
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
-from benchmarks._commands import Timing, spread_of_starts, timed
+from benchmarks._commands import Timing, timed
 from benchmarks._figures import Figures
 from benchmarks._hosts import BUILT, FLEETPROF, MIB, ROOT, Program, free_address, started
 
@@ -36,11 +38,12 @@ def measure(endpoints: int, events: int) -> Timing:
         with started([ROOT / "bazel-bin/tests/crowd/crowd", port, agent]) as crowd:
             Program(crowd)
             timing = timed("capture", f"@{targets}", "--duration", "1s", "--summary-only", "--logdir", folder)
-    slow = {process["identity"]["rank"] for process in timing.processes if process["finding"] not in (None, "typical")}
+    slow = {p["report"]["identity"]["rank"] for p in timing.processes if p["finding"] not in ("", "typical")}
     if sum(process["summary"] is not None for process in timing.processes) != endpoints:
         sys.exit("a summary is missing")
     if slow != set(range(7, endpoints, 1000)):
         sys.exit("the outliers are not those that were planted")
+    timing.processes = [process for process in timing.processes if process["parts"]]
     return timing
 
 
@@ -49,22 +52,25 @@ def main() -> int:
         sys.exit("this benchmark listens on every address, so it needs a network namespace")
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    figures = Figures("endpoints", "events in each", "traces fetched", "starts within", "client CPU", "memory", "time")
+    figures = Figures(
+        "endpoints", "events in each", "traces fetched", "their clocks within", "client CPU", "memory", "time"
+    )
     for case in sys.argv[1:] or CASES:
         endpoints, events = map(int, case.split(":"))
-        timing = measure(endpoints, events)
+        # A child's peak memory counts from its parent's, so the records of one case must not be held for the next.
+        with ProcessPoolExecutor(1) as apart:
+            timing = apart.submit(measure, endpoints, events).result()
         figures.add(
             f"{endpoints:,}",
             f"{events:,}",
-            str(sum(len(process["files"]) for process in timing.processes)),
-            f"{spread_of_starts(timing.processes) * 1e3:.0f} ms",
+            str(len(timing.processes)),
+            f"{median(p['clock']['error_ns'] for p in timing.processes) / 1e6:.0f} ms",
             f"{timing.cpu_seconds:.1f} s",
             f"{timing.peak_bytes / MIB:.0f} MiB",
             f"{timing.seconds:.1f} s",
             target="30 s and 1 GiB" if endpoints == 10_000 else "",
             met=endpoints != 10_000 or (timing.seconds <= 30 and timing.peak_bytes <= 1024 * MIB),
         )
-        timing.processes.clear()
     return figures.print()
 
 

@@ -135,7 +135,7 @@ absl::Status AgentClient::Release(const std::string& session_id) const {
 }
 
 std::string NewSessionId() {
-  std::random_device random;
+  thread_local std::random_device random;  // Making one is slow in a virtual machine.
   return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8));
 }
 

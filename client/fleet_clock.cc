@@ -12,7 +12,7 @@ namespace {
 // Pings that overlap slow each other down, and all of them cost the client's one thread. So a small fleet gets many
 // pings for each clock, a few clocks at a time, and a large one the reverse.
 constexpr size_t kPingsForFleet = 4096;
-constexpr size_t kLeastPings = 4;
+constexpr size_t kLeastPings = 2;
 constexpr size_t kMostPings = 64;
 constexpr size_t kProcessesForEachPinger = 64;
 constexpr absl::Duration kPingersLapse = absl::Milliseconds(30);

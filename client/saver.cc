@@ -17,7 +17,7 @@ constexpr absl::Duration kFarthestEpoch = absl::Hours(24);
 
 // Each has a thread and some megabytes of buffers, and they compete for one disk.
 constexpr size_t kDownloads = 16;
-constexpr size_t kRecords = 16;
+constexpr size_t kRecords = 32;
 
 // A cap is split evenly, so with many streams the last large trace would crawl.
 constexpr size_t kDownloadsUnderCap = 4;
