@@ -4,7 +4,7 @@
  *   fleetprof run --listen 9012 -- image_pipeline [BLUR_PASSES [BLUR_RADIUS]] &
  *   fleetprof capture 127.0.0.1:9012 --duration 1s --logdir logs
  */
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
 #include <stdio.h>

@@ -8,6 +8,7 @@ LEVEL_ZERO_PACKAGE=libze-dev=1.20.6-1
 fetch_level_zero() {
   local work=$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
   [ -e "$keyring" ] || return
+  # shellcheck disable=SC2016 # apt expands it.
   mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Identifier: Packages' | grep -m1 '/debian/$') ||
     return
   mkdir -p "$work"/{lists/partial,cache/archives/partial,none}

@@ -36,6 +36,7 @@ class DeviceLogTest : public testing::Test {
 
   void AppendFromThreads(uint32_t threads, uint64_t each) {
     std::vector<std::jthread> writers;
+    writers.reserve(threads);
     for (uint32_t queue = 0; queue < threads; ++queue) {
       writers.emplace_back([=, this] {
         for (uint64_t i = 0; i < each; ++i) {

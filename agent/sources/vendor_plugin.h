@@ -3,12 +3,14 @@
 #define FLEETPROF_AGENT_SOURCES_VENDOR_PLUGIN_H_
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <ctime>
 #include <string>
+#include <vector>
 
 #include "fleetprof/plugin.h"
 
@@ -56,6 +58,57 @@ class Library {
   std::string file_;
   void* handle_;
   const char* missing_ = nullptr;
+};
+
+// These tracers hand over a device's last records only when they are turned off, and tell of no work that is running.
+// So a flush gives that work a moment, and turns them off and on again. `flushes` counts since the start.
+inline void BeginFlush(uint32_t& flushes) {
+  if (flushes++ > 0) host->note(host, "The tracer was paused when another capture ended, so work may be missing.", 1);
+  usleep(250'000);
+}
+
+// The kinds of record that are turned on.
+class Kinds {
+ public:
+  using Switch = int (*)(uint32_t kind);
+
+  void Bind(Library& library, const char* enable, const char* disable) {
+    library.Bind(enable, enable_);
+    library.Bind(disable, disable_);
+  }
+
+  bool empty() const { return enabled_.empty(); }
+
+  int Enable(uint32_t kind) {
+    const int result = enable_(kind);
+    if (result == 0) enabled_.push_back(kind);
+    return result;
+  }
+
+  void DisableAll() {
+    for (const uint32_t kind : enabled_) disable_(kind);
+    enabled_.clear();
+    flushes_ = 0;
+  }
+
+  // Returns the first error.
+  template <typename FlushAll>
+  int Flush(FlushAll flush_all) {
+    BeginFlush(flushes_);
+    for (const uint32_t kind : enabled_) disable_(kind);
+    int result = flush_all();
+    for (const uint32_t kind : enabled_) {
+      const int again = enable_(kind);
+      if (result == 0) result = again;
+    }
+    return result;
+  }
+
+ private:
+  Switch enable_ = nullptr;
+  Switch disable_ = nullptr;
+  std::vector<uint32_t> enabled_;
+  uint32_t flushes_ = 0;
 };
 
 // One record in a buffer, read by offsets. Fields may be unaligned.

@@ -1,5 +1,5 @@
 /* The runtime of copy_engine.h, and a program that keeps it busy until it is stopped. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include "copy_engine.h"
 
 #include <pthread.h>

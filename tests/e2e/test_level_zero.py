@@ -132,6 +132,43 @@ def test_a_timestamp_event_of_the_program_is_read_before_it_goes(machine):
     assert [kernel.duration_ps / TICK_PS for kernel in kernels] == pytest.approx(ticks, rel=2e-3)
 
 
+def test_a_replay_does_not_take_the_times_of_the_one_before(machine):
+    source = """
+        context = xpu.Context()
+        queue, event = context.queue(), context.event(xpu.HOST_VISIBLE | xpu.TIMESTAMPS)
+        copies, gate, here, there = context.queue(ordinal=xpu.COPY_ENGINE), context.event(), context.memory(), context.memory()
+        with profile("logs"):
+            regular = context.regular().launch("first", micros=60_000)
+            xpu.call("CommandListAppendEventReset", regular, event)
+            regular.launch("timed", signal=event).close()
+            for _ in range(4):
+                xpu.execute(queue, regular)
+            copy = context.regular(ordinal=xpu.COPY_ENGINE).copy(here, there, 4, waits=[gate]).close()
+            for _ in range(3):
+                xpu.execute(copies, copy, wait=False)
+            xpu.call("EventHostSignal", gate)
+    """
+    run_host(machine, source)
+    trace = only_trace(machine.logdir)
+    work = [(event.name, event.stats["correlation_id"]) for event in on_devices(trace)]
+    assert [name for name, _ in work] == ["first", "timed"] * 4 + ["MemcpyOther"]
+    assert [run for _, run in work[0:8:2]] == [run for _, run in work[1:8:2]]
+    assert any("2 of the rejected commands are in a list that was submitted again" in text for text in trace.warnings)
+
+
+def test_a_list_of_cooperative_kernels_is_executed_alone(machine):
+    source = """
+        context = xpu.Context()
+        with profile("logs"):
+            together = context.regular()
+            together.append("Barrier")
+            together.append("LaunchCooperativeKernel", context.kernel("together"), bytes([1, 0, 0, 0] * 3))
+            xpu.execute(context.queue(), together.close())
+    """
+    run_host(machine, source)
+    assert [event.name for event in on_devices(only_trace(machine.logdir))] == ["Queue barrier", "together"]
+
+
 def test_work_that_cannot_be_timed_is_counted(machine):
     source = """
         context = xpu.Context()

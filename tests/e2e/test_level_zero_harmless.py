@@ -68,13 +68,39 @@ def test_a_list_that_was_recorded_in_a_capture_goes_on_working_after_it(machine)
         settle()
         replay()
         with profile("logs"):
-            xpu.execute(queue, context.regular().launch("new", micros=1000).close())
+            other = context.queue()
+            xpu.execute(other, context.regular().launch("new").launch("long", micros=100_000).close(), wait=False)
+            time.sleep(0.03)
             replay()
+            xpu.call("CommandQueueSynchronize", other, xpu.FOREVER)
         settle()
         replay()
+        assert xpu.objects()["events"] == 4  # The program's, and one for each command of the lists that live on.
     """
     run_host(machine, SETTLE + source, "1.33")
-    assert [event.name for event in on_devices(only_trace(machine.logdir))] == ["new"]
+    new, long = on_devices(only_trace(machine.logdir))
+    assert (new.name, long.name) == ("new", "long") and new.end_ps <= long.start_ps
+
+
+def test_a_queue_may_be_destroyed_behind_work_that_outlived_the_capture(machine):
+    source = """
+        context = xpu.Context()
+        queue, gate, done = context.queue(), context.event(), context.event()
+        with profile("logs"):
+            long = context.regular()
+            for _ in range(2000):
+                long.launch()
+            xpu.execute(queue, long.launch(signal=done, waits=[gate]).close(), wait=False)
+        time.sleep(0.3)
+        xpu.call("EventHostSignal", gate)
+        while xpu.loader.zeEventQueryStatus(done):
+            pass
+        xpu.call("CommandQueueDestroy", queue)
+        xpu.wait(done)
+        settle()
+    """
+    run_host(machine, SETTLE + source, "1.33")
+    assert only_trace(machine.logdir).source("level_zero")["rejected"] == 2001
 
 
 def test_a_context_may_be_destroyed_at_any_time_and_its_address_reused(machine):
@@ -167,12 +193,11 @@ def test_a_thousand_captures_under_load_leak_nothing(machine):
         def capture(count):
             for _ in range(count):
                 fleetprof.start(sources="xpu", force=True)
-                kept = context.regular().launch().close()
-                xpu.execute(queue, kept)
+                regular = context.regular().launch().close()
+                xpu.execute(queue, regular)
+                xpu.call("CommandListDestroy", regular)
                 fleetprof.stop()
                 settle()
-                xpu.execute(queue, kept)
-                xpu.call("CommandListDestroy", kept)
             sizes = mallinfo().sizes
             return xpu.objects() | {"threads": len(os.listdir("/proc/self/task")), "heap": sizes[7] + sizes[4]}
 
@@ -187,7 +212,7 @@ def test_a_thousand_captures_under_load_leak_nothing(machine):
     """
     early, late, rounds = json.loads(run_host(machine, SETTLE + source, "1.33"))
     assert rounds > 100
-    assert late["events"] <= 16 and late["pools"] <= 3 and late["lists"] <= 4 and late["allocations"] <= 3
+    assert [late[kind] for kind in ("events", "pools", "lists", "allocations")] == [1, 1, 2, 1]  # The program's own.
     assert late["threads"] <= early["threads"] + 8
     # The stand-in keeps each event that was ever made, which is some hundreds of bytes for each capture.
     assert late["heap"] - early["heap"] < 900 * 500

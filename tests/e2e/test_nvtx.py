@@ -61,11 +61,13 @@ def test_a_capture_joins_a_python_program_in_the_middle_of_its_ranges(machine):
 
 def test_names_that_never_repeat_take_bounded_memory_and_the_report_says_so(machine):
     source = """
-        import nvtx
+        import nvtx, sys
         for number in range(60_000):
             nvtx.mark(f"request {number}")
+        print(sys.getallocatedblocks())
     """
-    machine.fleetprof("run", "--output", "logs", "--", NVTX_PYTHON, machine.script(source))
+    blocks = machine.fleetprof("run", "--output", "logs", "--", NVTX_PYTHON, machine.script(source)).stdout
+    assert int(blocks) < int(machine.run(NVTX_PYTHON, machine.script(source)).stdout) + 60_000
     trace = only_trace(machine.logdir)
     assert len(trace.named("request 49000")) == 1 and len(trace.named("(too many names)")) > 10_000
     assert trace.source("nvtx")["delivered"] == 60_000

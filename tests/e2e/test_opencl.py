@@ -138,6 +138,20 @@ def test_the_program_sees_no_difference(machine):
     assert len(only_trace(machine.logdir).named("stir")) == 51
 
 
+def test_a_second_loader_is_reported(machine):
+    source = """
+        import ctypes
+        loader = open(sys.prefix + "/lib/libOpenCL.so.1", "rb").read()
+        open("libOther.so", "wb").write(loader.replace(b"libOpenCL.so.1", b"libOthers.so.1"))
+        ctypes.CDLL("./libOther.so").clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+        with fleetprof.profile("logs"):
+            launch(cl.CommandQueue(context)).wait()
+    """
+    _, trace = profile(machine, source)
+    assert trace.named("stir") and trace.source("opencl")["dropped"] is None
+    assert "a second OpenCL loader" in trace.warnings[0]
+
+
 def test_xprof_shows_the_kernels_of_a_running_service(machine):
     host = machine.serve(BUILT / "examples/image_pipeline", "3", env=POCL)
     machine.fleetprof("capture", host.address, "--steps", "5", "--logdir", "logs")

@@ -26,7 +26,7 @@ def work_and_launches(trace):
 )
 def test_mspti(machine, old, collective):
     source = f"""
-        npu = Mspti(old={old})
+        npu = Mspti(old={old}, on_device=1)
         with fleetprof.profile("logs", sources="cpu,npu"):
             with fleetprof.scope("forward"):
                 npu.launch("MatMulV2", device=2, length=123_000)
@@ -69,9 +69,8 @@ def test_mspti_says_what_it_cannot_see_and_who_has_it(machine):
     """
     trace = run_host(machine, source)
     assert "another profiler is using MSPTI" in only_trace(machine.folder / "taken").warnings[0]
-    assert (
-        trace.named("MatMul") and "Copies are not recorded" in trace.warnings[0] and "LD_PRELOAD" in trace.warnings[0]
-    )
+    assert trace.named("MatMul") and "is not in LD_PRELOAD" in trace.warnings[0]
+    assert trace.source("mspti")["dropped"] is None
 
 
 def test_a_record_that_makes_no_sense_is_rejected_and_spoils_no_other_buffer(machine):
@@ -117,7 +116,7 @@ def test_more_records_than_the_buffers_hold_all_arrive_and_a_lost_buffer_is_repo
 @pytest.mark.parametrize("kernel_bytes", [96, 120, 152])
 def test_cnpapi(machine, kernel_bytes):
     source = f"""
-        mlu = Cnpapi({kernel_bytes})
+        mlu = Cnpapi({kernel_bytes}, on_device=1)
         for logdir in "first", "logs":
             with fleetprof.profile(logdir, sources="cpu,mlu"):
                 time.sleep(0.2)

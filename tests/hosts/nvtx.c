@@ -1,6 +1,6 @@
 // Uses each kind of NVTX annotation, and knows nothing of fleetprof.
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>

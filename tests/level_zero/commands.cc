@@ -149,6 +149,7 @@ void Fill(ze_command_queue_dditable_t& table) {
     for (uint32_t i = 0; i < count; ++i) {
       const auto& list = Get<List>(lists[i]);
       Require(list.is_closed && list.ordinal == queue.ordinal, "a list is open, or for another engine");
+      if (list.is_cooperative != Get<List>(lists[0]).is_cooperative) return ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE;
       for (const Step& step : list.steps) queue.engine->Submit(step);
     }
     if (fence != nullptr) queue.engine->Submit({.signal = fence, .is_barrier = true});
@@ -159,6 +160,10 @@ void Fill(ze_command_queue_dditable_t& table) {
 void Fill(ze_command_list_dditable_t& table, ze_api_version_t version) {
   FillLifetime(table);
   table.pfnAppendLaunchKernel = Launch;
+  table.pfnAppendLaunchCooperativeKernel = [](ListHandle list, auto... rest) {
+    Get<List>(list).is_cooperative = true;
+    return Launch(list, rest...);
+  };
   table.pfnAppendBarrier = [](ListHandle list, EventHandle signal, auto... waits) {
     return Append(list, {.signal = signal, .is_barrier = true}, waits...);
   };

@@ -111,6 +111,7 @@ struct List : Object {
   uint32_t ordinal = 0;
   bool is_in_order = false;
   bool is_closed = false;
+  bool is_cooperative = false;
   std::vector<Step> steps;
   std::unique_ptr<Engine> engine;  // If it is immediate, or a queue.
 };

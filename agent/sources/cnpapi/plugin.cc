@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 #include "agent/sources/vendor_plugin.h"
 
@@ -26,8 +25,6 @@ struct Cnpapi {
   int (*init)();
   int (*release)();
   int (*register_callbacks)(decltype(&Request<uint64_t>) request, decltype(&Complete<uint64_t>) complete);
-  int (*enable)(uint32_t type);
-  int (*disable)(uint32_t type);
   int (*flush_all)();
   int (*next_record)(void* buffer, size_t used, void** record);
   int (*callback_name)(uint32_t domain, uint32_t id, const char** name);
@@ -37,15 +34,14 @@ struct Cnpapi {
 Cnpapi cnpapi;
 bool owns_library = false;  // We initialised it, and so we release it.
 bool has_registered = false;
-std::vector<uint32_t>& enabled = *new std::vector<uint32_t>;
+Kinds& kinds = *new Kinds;
 
 int Bind(fleetprof_plugin_call* call) {
   Library library("libcnpapi.so", "cnpapiInit");
   library.Bind("cnpapiInit", cnpapi.init);
   library.Bind("cnpapiRelease", cnpapi.release);
   library.Bind("cnpapiActivityRegisterCallbacks", cnpapi.register_callbacks);
-  library.Bind("cnpapiActivityEnable", cnpapi.enable);
-  library.Bind("cnpapiActivityDisable", cnpapi.disable);
+  kinds.Bind(library, "cnpapiActivityEnable", "cnpapiActivityDisable");
   library.Bind("cnpapiActivityFlushAll", cnpapi.flush_all);
   library.Bind("cnpapiActivityGetNextRecord", cnpapi.next_record);
   library.Bind("cnpapiGetCallbackName", cnpapi.callback_name);
@@ -53,16 +49,10 @@ int Bind(fleetprof_plugin_call* call) {
   return library.Check(call);
 }
 
-int Enable(uint32_t type) {
-  const int result = cnpapi.enable(type);
-  if (result == 0) enabled.push_back(type);
-  return result;
-}
-
 void Stop() {
-  for (const uint32_t type : enabled) cnpapi.disable(type);
-  if (!enabled.empty()) cnpapi.flush_all();
-  enabled.clear();
+  const bool was_tracing = !kinds.empty();
+  kinds.DisableAll();
+  if (was_tracing) cnpapi.flush_all();
   if (owns_library) cnpapi.release();
 }
 
@@ -77,13 +67,13 @@ int TraceDevices(fleetprof_plugin_call* call) {
     return result;
   has_registered = true;
   for (const uint32_t type : {kKernel, kMemcpy, kMemset}) {
-    if (const int result = Check(call, "cnpapiActivityEnable", Enable(type))) return result;
+    if (const int result = Check(call, "cnpapiActivityEnable", kinds.Enable(type))) return result;
   }
   return FLEETPROF_PLUGIN_OK;
 }
 
 int Start(fleetprof_plugin_call* call) {
-  if (enabled.empty()) {
+  if (kinds.empty()) {
     if (const int result = Bind(call)) return result;
     const int code = cnpapi.init();
     if (code == kNoDriver) return Say(call, FLEETPROF_PLUGIN_ABSENT, "CNPAPI finds no driver");
@@ -95,7 +85,7 @@ int Start(fleetprof_plugin_call* call) {
     }
   }
   for (const CallType& calls : kCallTypes) {
-    if (call->record_calls != 0 && Enable(calls.type) != 0 && calls.type == kDriverCall)
+    if (call->record_calls != 0 && kinds.Enable(calls.type) != 0 && calls.type == kDriverCall)
       host->note(host, "CNPAPI does not record the driver's calls, so no work is linked to its launch.", 0);
   }
   return FLEETPROF_PLUGIN_OK;
@@ -104,7 +94,7 @@ int Start(fleetprof_plugin_call* call) {
 int Flush(fleetprof_plugin_call* call) {
   constexpr fleetprof_device_info kCard = {.vendor = "Cambricon", .name = "Cambricon MLU"};
   for (uint64_t device = 0; device < 64; ++device) host->describe(host, device, &kCard);
-  return Check(call, "cnpapiActivityFlushAll", cnpapi.flush_all());
+  return Check(call, "CNPAPI's flush", kinds.Flush(cnpapi.flush_all));
 }
 
 uint32_t DirectionOf(uint32_t way) {

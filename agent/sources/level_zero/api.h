@@ -14,7 +14,6 @@ namespace fleetprof::agent::level_zero {
 
 #define FLEETPROF_ZE_FUNCTIONS(EACH)             \
   EACH(zeCommandListAppendBarrier)               \
-  EACH(zeCommandListAppendEventReset)            \
   EACH(zeCommandListAppendQueryKernelTimestamps) \
   EACH(zeCommandListAppendSignalEvent)           \
   EACH(zeCommandListClose)                       \

@@ -33,7 +33,7 @@ Trailer Context::TakeTrailer(Script& script) {
   return trailer;
 }
 
-// It waits for no event, so nothing that happens to ours can hold up the application's queue.
+// It neither waits for an event nor resets one, so nothing that happens to ours can hold up the application's queue.
 bool Context::Build(const Script& script, Trailer& trailer) {
   std::vector<ze_event_handle_t> events;
   events.reserve(script.copied.size());
@@ -43,9 +43,6 @@ bool Context::Build(const Script& script, Trailer& trailer) {
   const auto barrier = [&](ze_event_handle_t signal) {
     return Ok(api_.zeCommandListAppendBarrier(trailer.list, signal, 0, nullptr));
   };
-  const auto reset = [&](ze_event_handle_t event) {
-    return Ok(api_.zeCommandListAppendEventReset(trailer.list, event));
-  };
   trailer.done = passing_.Take();
   return trailer.done != nullptr &&
          Ok(api_.zeMemAllocHost(handle_, &kHostMemory, events.size() * sizeof *trailer.times, 64,
@@ -54,8 +51,7 @@ bool Context::Build(const Script& script, Trailer& trailer) {
          Ok(api_.zeCommandListAppendQueryKernelTimestamps(trailer.list, static_cast<uint32_t>(events.size()),
                                                           events.data(), trailer.times, nullptr, nullptr, 0,
                                                           nullptr)) &&
-         barrier(nullptr) && std::ranges::all_of(events, reset) && barrier(trailer.done) &&
-         Ok(api_.zeCommandListClose(trailer.list));
+         barrier(trailer.done) && Ok(api_.zeCommandListClose(trailer.list));
 }
 
 void Context::Destroy(const Trailer& trailer) {
@@ -76,8 +72,11 @@ void Context::Drop(Script& script) {
 }
 
 void Context::Abandon(Script& script) {
-  const auto is_ours = [](const Command& command) { return command.lenders_pool == nullptr; };
-  must_keep_lasting_ |= !script.copied.empty() || std::ranges::any_of(script.watched, is_ours);
+  for (const std::vector<Command>* commands : {&script.copied, &script.watched}) {
+    for (const Command& command : *commands) {
+      if (command.lenders_pool == nullptr) lasting_.Abandon(command.event);
+    }
+  }
   script.is_stale = true;
   Drop(script);
 }
@@ -142,52 +141,17 @@ void Context::WaitForTrailers(ze_command_queue_handle_t queue) {
   Poll(SIZE_MAX, true);
 }
 
-bool Context::EndCapture() {
-  if (is_resting_) return true;
+void Context::EndCapture() {
   Poll(SIZE_MAX, true);
   for (auto& [number, queue] : pending_) {
     for (Pending& pending : queue) pending.run.correlation = 0;
   }
-  for (Replay& replay : replays_) {
-    replay.run.correlation = 0;
-    replay.script->is_stale = true;
-  }
-  const bool is_busy = calls_in_progress > 0 || !replays_.empty();
-  must_keep_lasting_ |= calls_in_progress > 0 && !lasting_.empty();
-  if (!is_busy && pending_.empty()) passing_.Destroy();
-  if (is_busy || must_keep_lasting_) {
-    lasting_.Reclaim();
-  } else {
-    lasting_.Destroy();
-  }
-  if (passing_.empty() && lasting_.empty() && !is_busy) {
-    Destroy();
-    return false;
-  }
-  if (witness_ == nullptr && Ok(api_.zeMemAllocHost(handle_, &kHostMemory, 64, 64, &witness_)))
-    witness_id_ = AllocationId(witness_);
-  return is_resting_ = true;
+  for (Replay& replay : replays_) replay.run.correlation = 0;
 }
 
-uint64_t Context::AllocationId(const void* memory) const {
-  ze_memory_allocation_properties_t found{.stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
-  const bool is_known = Ok(api_.zeMemGetAllocProperties(handle_, memory, &found, nullptr));
-  return is_known && found.type == ZE_MEMORY_TYPE_HOST ? found.id + 1 : 0;
-}
-
-bool Context::Resume() {
-  is_resting_ = false;
-  return witness_id_ != 0 && AllocationId(witness_) == witness_id_;
-}
-
-void Context::Destroy() {
+size_t Context::Destroy() {
   WaitForTrailers(nullptr);
-  // Work that has still not ended keeps what it uses, and the driver frees that with the context.
-  if (pending_.empty() && replays_.empty()) {
-    passing_.Destroy();
-    lasting_.Destroy();
-  }
-  if (witness_ != nullptr) api_.zeMemFree(handle_, std::exchange(witness_, nullptr));
+  return pending_.empty() && replays_.empty() ? passing_.Destroy() + lasting_.Destroy() : 0;
 }
 
 }  // namespace fleetprof::agent::level_zero

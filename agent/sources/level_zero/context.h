@@ -4,8 +4,8 @@
 // as the list is not reset. Since each execution overwrites those events, it is followed on its queue by a list of
 // ours, a trailer, that copies their times to host memory.
 //
-// A list that is alive at stop keeps our events, and we no longer see what becomes of it. They can then never be
-// destroyed before their context is, so later captures use them again.
+// A list that is alive at stop keeps our events, and we no longer see what becomes of it, or of its context. So they
+// are abandoned. All else is freed as soon as no work uses it.
 #ifndef FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_CONTEXT_H_
 #define FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_CONTEXT_H_
 
@@ -36,7 +36,7 @@ struct Script {
   std::vector<Trailer> idle_trailers;
   uint32_t busy_trailers = 0;
   bool is_dropped = false;
-  bool is_stale = false;  // Its capture has ended, and its events are no longer its own.
+  bool is_stale = false;  // Its events are abandoned.
 };
 
 struct Replay {
@@ -91,15 +91,13 @@ class Context {
   // Calls of the application's that are between our two callbacks.
   int calls_in_progress = 0;
 
-  // Frees what it can. Returns whether anything is left, in which case nothing may be used until Resume.
-  bool EndCapture();
+  // Work that is still running will not be recorded.
+  void EndCapture();
 
-  // Once the application uses the handle again: whether it is still the same context. If not, all of ours went with it.
-  bool Resume();
-  bool is_resting() const { return is_resting_; }
+  bool is_idle() const { return calls_in_progress == 0 && pending_.empty() && replays_.empty(); }
 
-  // The application is about to destroy it.
-  void Destroy();
+  // Work that has still not ended keeps what it uses. Returns how many pools are left to abandoned events.
+  size_t Destroy();
 
  private:
   struct Pending {
@@ -111,21 +109,14 @@ class Context {
   bool Build(const Script& script, Trailer& trailer);
   void Destroy(const Trailer& trailer);
   void FreeIfUnused(Script& script);
-  uint64_t AllocationId(const void* memory) const;
 
   const Api& api_;
   Harvest& harvest_;
   ze_context_handle_t handle_;
   EventStock passing_;
   EventStock lasting_;
-  bool must_keep_lasting_ = false;
   std::map<uint32_t, std::deque<Pending>> pending_;  // By queue.
   std::list<Replay> replays_;
-
-  // A later context may get the same handle. It would not know this allocation.
-  void* witness_ = nullptr;
-  uint64_t witness_id_ = 0;
-  bool is_resting_ = false;
 };
 
 }  // namespace fleetprof::agent::level_zero

@@ -19,6 +19,7 @@ struct Request {
   uint64_t bytes = 0;
   const void* from = nullptr;  // Null for an image.
   const void* to = nullptr;
+  bool is_cooperative = false;
 };
 
 class Describer {

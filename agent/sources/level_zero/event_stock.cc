@@ -3,7 +3,7 @@
 namespace fleetprof::agent::level_zero {
 namespace {
 
-constexpr uint32_t kEventsInPool = 256;
+constexpr uint32_t kEventsInPool = 64;
 constexpr size_t kMaxEvents = 32'768;
 
 }  // namespace
@@ -13,7 +13,6 @@ ze_event_handle_t EventStock::Take() {
   if (!free_.empty()) {
     event = free_.back();
     free_.pop_back();
-    if (may_be_signalled_) api_.zeEventHostReset(event);
     return event;
   }
   if (all_.size() == kMaxEvents) return nullptr;
@@ -37,16 +36,25 @@ void EventStock::Give(ze_event_handle_t event) {
   if (Ok(api_.zeEventHostReset(event))) free_.push_back(event);
 }
 
-void EventStock::Reclaim() {
-  free_ = all_;
-  may_be_signalled_ = true;
-}
-
-void EventStock::Destroy() {
-  for (ze_event_handle_t event : std::exchange(all_, {})) api_.zeEventDestroy(event);
-  for (ze_event_pool_handle_t pool : std::exchange(pools_, {})) api_.zeEventPoolDestroy(pool);
-  free_ = {};
-  may_be_signalled_ = false;
+size_t EventStock::Destroy() {
+  std::vector<bool> is_kept(pools_.size());
+  for (size_t index = 0; index < all_.size(); ++index) {
+    if (abandoned_.contains(all_[index])) {
+      is_kept[index / kEventsInPool] = true;
+    } else {
+      api_.zeEventDestroy(all_[index]);
+    }
+  }
+  size_t kept = 0;
+  for (size_t index = 0; index < pools_.size(); ++index) {
+    kept += is_kept[index] ? 1 : 0;
+    if (!is_kept[index]) api_.zeEventPoolDestroy(pools_[index]);
+  }
+  pools_.clear();
+  all_.clear();
+  free_.clear();
+  abandoned_.clear();
+  return kept;
 }
 
 }  // namespace fleetprof::agent::level_zero

@@ -2,13 +2,13 @@
 #ifndef FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_EVENT_STOCK_H_
 #define FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_EVENT_STOCK_H_
 
+#include <unordered_set>
 #include <vector>
 
 #include "agent/sources/level_zero/api.h"
 
 namespace fleetprof::agent::level_zero {
 
-// It has no destructor, because its context may be gone without our having seen it.
 class EventStock {
  public:
   EventStock(const Api& api, ze_context_handle_t context) : api_(api), context_(context) {}
@@ -17,14 +17,13 @@ class EventStock {
   ze_event_handle_t Take();
   void Give(ze_event_handle_t event);
 
-  // Makes all of them free again. Lists that we no longer follow may go on signalling them.
-  void Reclaim();
+  // A list that we no longer follow may go on signalling it, so it is never reset, given out or destroyed.
+  void Abandon(ze_event_handle_t event) { abandoned_.insert(event); }
 
   bool has_free() const { return !free_.empty(); }
-  bool empty() const { return pools_.empty(); }
 
-  // No command may use any of them, now or later.
-  void Destroy();
+  // No command may use any but the abandoned ones, now or later. Returns how many pools those keep alive.
+  size_t Destroy();
 
  private:
   const Api& api_;
@@ -32,7 +31,7 @@ class EventStock {
   std::vector<ze_event_pool_handle_t> pools_;
   std::vector<ze_event_handle_t> all_;
   std::vector<ze_event_handle_t> free_;
-  bool may_be_signalled_ = false;
+  std::unordered_set<ze_event_handle_t> abandoned_;
 };
 
 }  // namespace fleetprof::agent::level_zero

@@ -12,7 +12,7 @@ constexpr std::array kCauses = {
     "signal an event whose kind the driver does not tell",
     "signal a timestamp event of the program's, which it reused before it could be read",
     "went to a list that cannot be changed safely, or whose device's timer cannot be read",
-    "are in a list that was submitted again too often before it had run",
+    "are in a list that was submitted again before it had run",
 };
 
 }  // namespace
@@ -57,9 +57,30 @@ std::vector<std::string> Harvest::Notes() const {
   return notes;
 }
 
-void Harvest::Watch(const Command& command, const Run& run, ze_context_handle_t context) {
+bool Harvest::Watch(const Command& command, const Run& run, ze_context_handle_t context) {
+  if (const auto earlier = watched_.find(command.event); earlier != watched_.end() && command.lenders_pool == nullptr) {
+    if (!TryRecord(earlier->second)) {
+      Count(Untimed::kReplayedTooOften);
+      return false;
+    }
+    watched_.erase(earlier);
+  }
   Settle(command.event);
-  watched_.emplace(command.event, Watched{command, run, context, false});
+  ze_kernel_timestamp_result_t shown{};
+  const bool is_signalled = Ok(api_.zeEventQueryKernelTimestamp(command.event, &shown));
+  watched_.emplace(command.event,
+                   Watched{command, run, context, false, is_signalled ? std::optional(shown.global) : std::nullopt});
+  return true;
+}
+
+bool Harvest::TryRecord(const Watched& watched) {
+  if (ze_kernel_timestamp_result_t shown{};
+      watched.last_use && Ok(api_.zeEventQueryKernelTimestamp(watched.command.event, &shown))) {
+    if (shown.global.kernelEnd == watched.last_use->kernelEnd ||
+        shown.global.kernelStart == watched.last_use->kernelStart)
+      return false;
+  }
+  return TryRecord(watched.command, watched.run);
 }
 
 void Harvest::Arm(ze_event_handle_t event, bool was_submitted) {
@@ -70,7 +91,7 @@ void Harvest::Arm(ze_event_handle_t event, bool was_submitted) {
 }
 
 void Harvest::Settle(const Watched& watched) {
-  if (!TryRecord(watched.command, watched.run)) Count(Untimed::kEventReused);
+  if (!TryRecord(watched)) Count(Untimed::kEventReused);
 }
 
 void Harvest::Settle(ze_event_handle_t event) {
@@ -90,7 +111,7 @@ uint64_t Harvest::Poll(uint32_t up_to) {
   uint64_t waiting = 0;
   std::erase_if(watched_, [&](const auto& entry) {
     const Watched& watched = entry.second;
-    const bool is_done = watched.is_armed && TryRecord(watched.command, watched.run);
+    const bool is_done = watched.is_armed && TryRecord(watched);
     waiting += !is_done && watched.run.correlation <= up_to ? 1 : 0;
     return is_done;
   });

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -58,8 +59,8 @@ class Harvest {
 
   // ---- Events that others may reset, reuse or destroy. Each must be settled before that. ----
 
-  // Until it is armed, its event may still show its last use.
-  void Watch(const Command& command, const Run& run, ze_context_handle_t context);
+  // Returns false, and counts the command, if its event is ours and its last run has not ended. Follow it with Arm.
+  bool Watch(const Command& command, const Run& run, ze_context_handle_t context);
   void Arm(ze_event_handle_t event, bool was_submitted);
 
   void Settle(ze_event_handle_t event);
@@ -77,8 +78,10 @@ class Harvest {
     Run run;
     ze_context_handle_t context;
     bool is_armed;
+    std::optional<ze_kernel_timestamp_data_t> last_use;  // What its event showed, if that was still signalled.
   };
 
+  bool TryRecord(const Watched& watched);
   void Settle(const Watched& watched);
 
   const Api& api_;

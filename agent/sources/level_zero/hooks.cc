@@ -59,6 +59,7 @@ class Registrar {
         correlation = after();
       }
       RecordCall(hooks, *thread, call->name, correlation);
+      hooks.tracer.LeaveIfIdle();
     });
   }
 
@@ -115,7 +116,9 @@ void RegisterAppends(Registrar& on) {
 #define FLEETPROF_APPEND(Name, name, describe) \
   on.Append<ze_command_list_append_##name##_params_t>("CommandListAppend" #Name, describe)
   FLEETPROF_APPEND(LaunchKernel, launch_kernel, launch);
-  FLEETPROF_APPEND(LaunchCooperativeKernel, launch_cooperative_kernel, launch);
+  FLEETPROF_APPEND(LaunchCooperativeKernel, launch_cooperative_kernel, [](auto& p) {
+    return (Request{.kernel = *p.phKernel, .groups = *p.ppLaunchFuncArgs, .is_cooperative = true});
+  });
   // The counts of these two are in the device's memory.
   FLEETPROF_APPEND(LaunchKernelIndirect, launch_kernel_indirect,
                    [](auto& p) { return Request{.kernel = *p.phKernel}; });

@@ -40,11 +40,11 @@ class LevelZeroSource final : public DeviceSource {
     const absl::Cleanup unhide = HideOwnCalls();
     hooks.records_calls.store(options.device_calls);
     if (!is_tracing_) {
-      if (absl::Status status = Check("zelEnableTracingLayer", api_->zelEnableTracingLayer()); !status.ok())
-        return status;
-      is_tracing_ = true;
       log_.Open();
-      device_count_.store(hooks.tracer.Open());
+      size_t devices = 0;
+      if (absl::Status status = Check("zelEnableTracingLayer", hooks.tracer.Open(devices)); !status.ok()) return status;
+      is_tracing_ = true;
+      device_count_.store(devices);
     }
     hooks.tracer.Poll();
     log_.ReadClock(MonotonicNanos);
@@ -66,7 +66,6 @@ class LevelZeroSource final : public DeviceSource {
     hooks_.load()->records_calls.store(false);
     hooks_.load()->tracer.Close();
     log_.Close();
-    api_->zelDisableTracingLayer();
   }
 
   std::unique_ptr<DeviceDecoder> Decoder() override {

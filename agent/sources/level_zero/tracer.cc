@@ -15,40 +15,57 @@ constexpr std::chrono::milliseconds kGraceForRunningWork(250);
 constexpr size_t kPolledAtOnce = 32;
 constexpr int kMostBatches = 2048;
 
-// Most of those beyond have been destroyed between captures.
-constexpr size_t kMaxRestingContexts = 64;
-
 }  // namespace
 
-size_t Tracer::Open() {
+ze_result_t Tracer::Open(size_t& device_count) {
   const Lock lock(mutex_);
+  if (const ze_result_t result = is_lingering_.exchange(false) ? ZE_RESULT_SUCCESS : api_.zelEnableTracingLayer();
+      !Ok(result))
+    return result;
   devices_.Enumerate();
   is_open_ = true;
-  return devices_.size();
+  device_count = devices_.size();
+  return ZE_RESULT_SUCCESS;
 }
 
 void Tracer::Close() {
-  const Lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   is_open_ = has_seen_graph_capture_ = false;
   ++capture_;
   for (const auto& [handle, list] : std::exchange(lists_, {})) {
     if (list.script != nullptr) list.context->Abandon(*list.script);
   }
-  std::erase_if(contexts_, [](const std::shared_ptr<Context>& context) { return !context->EndCapture(); });
-  if (contexts_.size() > kMaxRestingContexts) contexts_.erase(contexts_.begin(), contexts_.end() - kMaxRestingContexts);
+  for (const std::shared_ptr<Context>& context : contexts_) context->EndCapture();
   queues_ = {};
   last_correlation_ = last_queue_ = last_script_ = 0;
   harvest_.Clear();
   describer_.Clear();
   devices_.Clear();
+  is_lingering_.store(true);
+  lock.unlock();
+  LeaveIfIdle();
+}
+
+void Tracer::LeaveIfIdle() {
+  if (!is_lingering_.load(std::memory_order_relaxed)) return;
+  const Lock lock(mutex_);
+  if (!is_lingering_.load()) return;
+  std::erase_if(contexts_, [&](const std::shared_ptr<Context>& context) {
+    context->Poll(SIZE_MAX, false);
+    const bool is_idle = context->is_idle();
+    if (is_idle) abandoned_pools_ += context->Destroy();
+    return is_idle;
+  });
+  if (!contexts_.empty()) return;
+  is_lingering_.store(false);
+  api_.zelDisableTracingLayer();
 }
 
 uint64_t Tracer::PollAll(uint32_t up_to, bool is_thorough) {
   for (int batch = 0; batch < kMostBatches; ++batch) {
     const Lock lock(mutex_);
     bool has_more = false;
-    for (const std::shared_ptr<Context>& context : contexts_)
-      has_more |= !context->is_resting() && context->Poll(kPolledAtOnce, is_thorough);
+    for (const std::shared_ptr<Context>& context : contexts_) has_more |= context->Poll(kPolledAtOnce, is_thorough);
     if (!has_more) break;
   }
   const Lock lock(mutex_);
@@ -82,10 +99,7 @@ std::vector<std::string> Tracer::Notes() {
 
 std::shared_ptr<Context> Tracer::FindContext(ze_context_handle_t handle) {
   const auto found = std::ranges::find(contexts_, handle, &Context::handle);
-  if (found == contexts_.end()) return nullptr;
-  if (!(*found)->is_resting() || (*found)->Resume()) return *found;
-  contexts_.erase(found);
-  return nullptr;
+  return found != contexts_.end() ? *found : nullptr;
 }
 
 void Tracer::Forget(ze_command_list_handle_t handle) {
@@ -126,10 +140,8 @@ void Tracer::OnDestroyList(ze_command_list_handle_t list) {
 // The application may have seen its own work end, and not know that a trailer follows.
 void Tracer::OnDestroyQueue(ze_command_queue_handle_t queue) {
   const Lock lock(mutex_);
-  if (queues_.erase(queue) == 0) return;
-  for (const std::shared_ptr<Context>& context : contexts_) {
-    if (!context->is_resting()) context->WaitForTrailers(queue);
-  }
+  queues_.erase(queue);
+  for (const std::shared_ptr<Context>& context : contexts_) context->WaitForTrailers(queue);
 }
 
 void Tracer::OnDestroyContext(ze_context_handle_t handle) {

@@ -5,11 +5,12 @@
 //   a timestamp event               it is left alone, and that event is read before it is reset, reused or destroyed
 //   any other event                 it gets one of ours, and a barrier behind it signals the application's
 //
-// Nothing that is added waits for an event. So whatever becomes of ours, even after stop, the application's events are
+// We add no wait for an event. So whatever becomes of ours, even after stop, the application's events are
 // signalled, and not before their commands are done.
 #ifndef FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_TRACER_H_
 #define FLEETPROF_AGENT_SOURCES_LEVEL_ZERO_TRACER_H_
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -51,11 +52,16 @@ class Tracer {
         harvest_(api, recorder, log),
         describer_(api, devices_) {}
 
-  // ---- For the source. The layer must be on from before Open until after Close. ----
+  // ---- For the source ----
 
-  // Returns the number of devices.
-  size_t Open();
+  // Turns the layer on.
+  ze_result_t Open(size_t& device_count);
+
+  // Turns it off, unless work is running that uses objects of ours. We must then see the application destroy its queue
+  // or its context, so the layer stays on until a callback finds that work done.
   void Close();
+  void LeaveIfIdle();
+
   void Poll();
 
   // Gives the work that is running a moment to end. Returns how many commands did not.
@@ -66,12 +72,12 @@ class Tracer {
 
   // ---- For the callbacks. Each After returns the call's correlation id, or 0. ----
 
-  void BeforeAppend(Change& change, ze_command_list_handle_t list, const Request& request, ze_event_handle_t& signal,
+  void BeforeAppend(Change& change, ze_command_list_handle_t handle, const Request& request, ze_event_handle_t& signal,
                     int64_t now);
   uint32_t AfterAppend(Change& change, ze_command_list_handle_t list, bool succeeded);
 
   // May fill change.lists, which are then to be executed instead.
-  void BeforeExecute(Change& change, ze_command_queue_handle_t queue, std::span<const ze_command_list_handle_t> lists,
+  void BeforeExecute(Change& change, ze_command_queue_handle_t queue, std::span<const ze_command_list_handle_t> handles,
                      int64_t now);
   uint32_t AfterExecute(Change& change, bool succeeded);
 
@@ -128,13 +134,15 @@ class Tracer {
   Describer describer_;
   bool is_open_ = false;
   bool has_seen_graph_capture_ = false;
+  std::atomic<bool> is_lingering_ = false;
+  size_t abandoned_pools_ = 0;
   uint64_t capture_ = 0;
   uint32_t last_correlation_ = 0;
   uint32_t last_queue_ = 0;
   uint32_t last_script_ = 0;
   absl::flat_hash_map<ze_command_list_handle_t, List> lists_;
   absl::flat_hash_map<ze_command_queue_handle_t, uint32_t> queues_;
-  std::vector<std::shared_ptr<Context>> contexts_;  // The oldest first.
+  std::vector<std::shared_ptr<Context>> contexts_;
 };
 
 }  // namespace fleetprof::agent::level_zero

@@ -1,8 +1,17 @@
 // The Tracer's part that changes the application's commands.
 
+#include <algorithm>
+#include <iterator>
+
 #include "agent/sources/level_zero/tracer.h"
 
 namespace fleetprof::agent::level_zero {
+namespace {
+
+// Beyond this, regular lists get no more events of ours.
+constexpr size_t kMostAbandonedPools = 2048;
+
+}  // namespace
 
 Tracer::List& Tracer::Learn(ze_command_list_handle_t handle) {
   List& list = lists_[handle];
@@ -42,6 +51,7 @@ std::optional<Untimed> Tracer::ChooseEvent(List& list, Command& command, ze_even
       return std::nullopt;
     }
   }
+  if (list.script != nullptr && abandoned_pools_ >= kMostAbandonedPools) return Untimed::kNoEvent;
   command.event =
       list.script != nullptr ? list.context->lasting_events().Take() : list.context->TakePassingEvent(list.number);
   return command.event != nullptr ? std::nullopt : std::optional(Untimed::kNoEvent);
@@ -70,6 +80,9 @@ void Tracer::BeforeAppend(Change& change, ze_command_list_handle_t handle, const
   }
   List& list = Learn(handle);
   if (list.is_opaque || has_seen_graph_capture_) return CountUntimed(list, Untimed::kOpaqueList);
+  // Intel's driver refuses to execute a list of cooperative kernels together with any other, and so with a trailer.
+  if (request.is_cooperative && list.script != nullptr && std::exchange(list.can_copy_times, false))
+    std::ranges::move(std::exchange(list.script->copied, {}), std::back_inserter(list.script->watched));
   Command command = describer_.Describe(request, list.context->handle(), list.device);
   if (const std::optional<Untimed> cause = ChooseEvent(list, command, signal)) return CountUntimed(list, *cause);
   Begin(change, list.context, list.number);
@@ -144,9 +157,7 @@ void Tracer::Follow(Change& change, const List& list, ze_command_queue_handle_t 
   if (script.copied.empty() && script.watched.empty()) return;
   change.run.hint = devices_.HintAt(list.device, now);
   for (const Command& command : script.watched) {
-    harvest_.Watch(command, change.run, list.context->handle());
-    if (command.lenders_pool == nullptr) api_.zeEventHostReset(command.event);
-    change.watched.push_back(command.event);
+    if (harvest_.Watch(command, change.run, list.context->handle())) change.watched.push_back(command.event);
   }
   if (script.copied.empty()) return;
   const Trailer trailer = list.context->TakeTrailer(script);
@@ -163,7 +174,6 @@ uint32_t Tracer::AfterExecute(Change& change, bool succeeded) {
   for (ze_event_handle_t event : change.watched) harvest_.Arm(event, succeeded);
   for (Replay& replay : change.replays) {
     if (change.capture != capture_) replay.run.correlation = 0;
-    replay.script->is_stale |= change.capture != capture_;
     succeeded ? context->Await(std::move(replay)) : context->Return(*replay.script, replay.trailer);
   }
   change.watched.clear();

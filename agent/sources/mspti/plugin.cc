@@ -1,7 +1,6 @@
 // The plug-in for Ascend's NPUs, through MSPTI. Its numbers and offsets are those of release 26.0.
 
 #include <array>
-#include <vector>
 
 #include "agent/sources/vendor_plugin.h"
 
@@ -26,8 +25,6 @@ struct Mspti {
   int (*subscribe)(void** subscriber, void (*callback)(), void* argument);
   int (*unsubscribe)(void* subscriber);
   int (*register_callbacks)(decltype(&Request<uint8_t>) request, decltype(&Complete<uint8_t>) complete);
-  int (*enable)(uint32_t kind);
-  int (*disable)(uint32_t kind);
   int (*flush_all)(uint32_t flag);
   int (*next_record)(void* buffer, size_t used, void** record);
 };
@@ -35,40 +32,36 @@ struct Mspti {
 Mspti mspti;
 void* subscriber = nullptr;
 bool is_subscribed = false;
-std::vector<uint32_t>& enabled = *new std::vector<uint32_t>;
+Kinds& kinds = *new Kinds;
 
 int Bind(fleetprof_plugin_call* call) {
   Library library("libmspti.so", "msptiSubscribe");
   library.Bind("msptiSubscribe", mspti.subscribe);
   library.Bind("msptiUnsubscribe", mspti.unsubscribe);
   library.Bind("msptiActivityRegisterCallbacks", mspti.register_callbacks);
-  library.Bind("msptiActivityEnable", mspti.enable);
-  library.Bind("msptiActivityDisable", mspti.disable);
+  kinds.Bind(library, "msptiActivityEnable", "msptiActivityDisable");
   library.Bind("msptiActivityFlushAll", mspti.flush_all);
   library.Bind("msptiActivityGetNextRecord", mspti.next_record);
   return library.Check(call);
 }
 
-int Enable(uint32_t kind) {
-  const int result = mspti.enable(kind);
-  if (result == 0) enabled.push_back(kind);
-  return result;
-}
-
 void Stop() {
-  for (const uint32_t kind : enabled) mspti.disable(kind);
-  enabled.clear();
+  kinds.DisableAll();
   mspti.flush_all(1);
   mspti.unsubscribe(subscriber);
   is_subscribed = false;
 }
 
 void EnableIfOffered(uint32_t kind, const std::string& what) {
-  const int result = Enable(kind);
+  const int result = kinds.Enable(kind);
   if (result == 0) return;
-  const std::string why = result == kNotPreloaded ? "MSPTI sees them only if libmspti.so is in LD_PRELOAD"
-                                                  : "msptiActivityEnable failed with " + std::to_string(result);
-  host->note(host, (what + " are not recorded: " + why + ".").c_str(), 0);
+  if (result == kNotPreloaded) {
+    // That is also how it learns which devices are in use.
+    return host->note(
+        host, "libmspti.so is not in LD_PRELOAD, so MSPTI sees no copies or memsets, and may see no kernels.", 1);
+  }
+  host->note(host,
+             (what + " are not recorded: msptiActivityEnable failed with " + std::to_string(result) + ".").c_str(), 0);
 }
 
 int Subscribe(fleetprof_plugin_call* call) {
@@ -79,7 +72,7 @@ int Subscribe(fleetprof_plugin_call* call) {
                "another profiler is using MSPTI in this process. Capture again when it stops");
   if (const int result = Check(call, "msptiSubscribe", code)) return result;
   int result = Check(call, "msptiActivityRegisterCallbacks", mspti.register_callbacks(Request, Complete));
-  if (result == FLEETPROF_PLUGIN_OK) result = Check(call, "msptiActivityEnable", Enable(kKernel));
+  if (result == FLEETPROF_PLUGIN_OK) result = Check(call, "msptiActivityEnable", kinds.Enable(kKernel));
   is_subscribed = true;
   if (result != FLEETPROF_PLUGIN_OK) {
     Stop();
@@ -88,7 +81,7 @@ int Subscribe(fleetprof_plugin_call* call) {
   EnableIfOffered(kMemcpy, "Copies");
   EnableIfOffered(kMemset, "Memsets");
   // The newer of the two has correlation ids.
-  if (Enable(kCommunication) != 0) EnableIfOffered(kHccl, "Collectives");
+  if (kinds.Enable(kCommunication) != 0) EnableIfOffered(kHccl, "Collectives");
   return FLEETPROF_PLUGIN_OK;
 }
 
@@ -96,7 +89,7 @@ int Start(fleetprof_plugin_call* call) {
   if (const int result = is_subscribed ? FLEETPROF_PLUGIN_OK : Subscribe(call)) return result;
   if (call->record_calls == 0) return FLEETPROF_PLUGIN_OK;
   EnableIfOffered(kLaunch, "Launches");
-  Enable(kAclCall);  // Older releases lack it.
+  kinds.Enable(kAclCall);  // Older releases lack it.
   return FLEETPROF_PLUGIN_OK;
 }
 
@@ -105,7 +98,7 @@ int Flush(fleetprof_plugin_call* call) {
     constexpr fleetprof_device_info kCard = {.vendor = "Huawei", .name = "Ascend NPU"};
     host->describe(host, device, &kCard);
   }
-  return Check(call, "msptiActivityFlushAll", mspti.flush_all(1));
+  return Check(call, "MSPTI's flush", kinds.Flush([] { return mspti.flush_all(1); }));
 }
 
 fleetprof_device_record Transfer(Fields& in, uint32_t kind) {

@@ -25,6 +25,8 @@ standalone_library(
         "injection.cc",
         "names.cc",
         "names.h",
+        "python_caches.cc",
+        "python_caches.h",
         "ranges.cc",
         "ranges.h",
     ],

@@ -8,6 +8,7 @@
 
 #include "agent/sources/nvtx/link.h"
 #include "agent/sources/nvtx/names.h"
+#include "agent/sources/nvtx/python_caches.h"
 #include "agent/sources/nvtx/ranges.h"
 
 namespace fleetprof::agent::nvtx {
@@ -137,6 +138,7 @@ void NameThread(uint32_t thread, const Character* name) {
 
 template <typename Character>
 const char* RegisterString(Domain /*domain*/, const Character* text) {
+  BoundPythonsCaches();
   return Kept(text);
 }
 

@@ -1,5 +1,6 @@
 #include "agent/sources/nvtx/names.h"
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
@@ -52,7 +53,7 @@ bool HasLostNames() { return has_lost.load(); }
 Narrow::Narrow(const wchar_t* text) {
   size_t size = 0;
   for (; text != nullptr && *text != 0 && size + 4 < bytes_.size(); ++text) {
-    auto code = static_cast<uint32_t>(*text);
+    auto code = std::bit_cast<uint32_t>(*text);
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
     const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};

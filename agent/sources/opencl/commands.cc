@@ -134,7 +134,8 @@ void HookCommands(cl_icd_dispatch& layer) {
   HookCalls(layer);
   layer.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
     void* const function = next.clGetExtensionFunctionAddressForPlatform(platform, name);
-    if (function != nullptr && std::string_view(name).starts_with("clEnqueue")) NoteBypass(name);
+    if (function != nullptr && std::string_view(name).starts_with("clEnqueue"))
+      NoteBypass("The program has looked up " + std::string(name) + ". Commands of extensions cannot be traced.");
     return function;
   };
 }

@@ -105,7 +105,9 @@ cl_command_queue CreateWithList(cl_context context, cl_device_id device, const c
 void CountReference(cl_command_queue queue, int change) {
   const std::lock_guard lock(known.mutex);
   const auto found = known.queues.find(queue);
-  if (found != known.queues.end() && (found->second.references += change) == 0) known.queues.erase(found);
+  if (found == known.queues.end()) return;
+  found->second.references += change;
+  if (found->second.references == 0) known.queues.erase(found);
 }
 
 cl_int GetQueueInfo(cl_command_queue queue, cl_command_queue_info what, size_t size, void* value, size_t* size_out) {

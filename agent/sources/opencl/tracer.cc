@@ -94,9 +94,7 @@ int Flush(fleetprof_plugin_call* call) {
   std::unique_lock lock(state.mutex);
   const std::string bypass = state.bypass;
   lock.unlock();
-  if (bypass.empty()) return FLEETPROF_PLUGIN_OK;
-  const std::string note = "The program has looked up " + bypass + ". Commands of extensions cannot be traced.";
-  state.host->note(state.host, note.c_str(), 1);
+  if (!bypass.empty()) state.host->note(state.host, bypass.c_str(), 1);
   return FLEETPROF_PLUGIN_OK;
 }
 
@@ -144,9 +142,9 @@ void Follow(const char* call, uint64_t start, cl_command_queue queue, cl_event e
   state.host->note(state.host, "Some commands could not be timed: their queue has no profiling, or no callbacks.", 0);
 }
 
-void NoteBypass(const char* function) {
+void NoteBypass(const std::string& sentence) {
   const std::lock_guard lock(state.mutex);
-  if (state.bypass.empty()) state.bypass = function;
+  if (state.bypass.empty()) state.bypass = sentence;
 }
 
 void Arm() {

@@ -26,8 +26,8 @@ void RecordCall(const char* name, uint64_t start);
 // Records a call that enqueued a command, and the command once it is complete. Releases the event if it is ours.
 void Follow(const char* call, uint64_t start, cl_command_queue queue, cl_event event, bool is_ours, Command command);
 
-// The application has looked up a function that enqueues commands and passes no layer.
-void NoteBypass(const char* function);
+// The application has a way to enqueue commands that does not pass us. Every report gets the first such sentence.
+void NoteBypass(const std::string& sentence);
 
 // Called once the loader has given us the layer below.
 void Arm();

@@ -19,7 +19,7 @@ namespace fleetprof::agent::plugin {
 // Never destroyed, once a plug-in has it.
 class PluginHost : public fleetprof_plugin_host {
  public:
-  PluginHost(SourceContext context, SourceId source);
+  PluginHost(SourceContext given, SourceId source);
 
   // Has the plug-in decode each buffer that has come back, and reports those that it was refused.
   void DecodeBuffers(const fleetprof_plugin& plugin);

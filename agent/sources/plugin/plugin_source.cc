@@ -119,7 +119,8 @@ class PluginSource final : public DeviceSource {
     const fleetprof_plugin* const plugin = open != nullptr ? open(&host_) : nullptr;
     const std::string fault = open != nullptr ? FaultOf(plugin) : "does not export fleetprof_open_plugin";
     // It stays loaded, so trying again would find the same.
-    if (!fault.empty()) return fault_ = Remember(absl::FailedPreconditionError(absl::StrCat(path, " ", fault)));
+    if (plugin == nullptr || !fault.empty())
+      return fault_ = Remember(absl::FailedPreconditionError(absl::StrCat(path, " ", fault)));
     plugin_ = plugin;
     borrows_.store(plugin->decode != nullptr);
     return absl::OkStatus();

@@ -85,7 +85,7 @@ int End(fleetprof_plugin_call* call) {
   return result == XPTI_INVALID_DATA ? FLEETPROF_PLUGIN_OK : CheckXpti(call, "xptiActivityGetNextRecord", result);
 }
 
-uint32_t flushes = 0;  // Since it was started.
+uint32_t flushes = 0;
 
 int Start(fleetprof_plugin_call* call) {
   if (is_tracing) return FLEETPROF_PLUGIN_OK;
@@ -102,8 +102,7 @@ int Start(fleetprof_plugin_call* call) {
 }
 
 int Flush(fleetprof_plugin_call* call) {
-  if (flushes++ > 0)
-    host->note(host, "XPTI was stopped for a moment when another capture ended, so work may be missing.", 1);
+  BeginFlush(flushes);
   const int ended = End(call);
   const int begun = Begin(call);
   return ended != FLEETPROF_PLUGIN_OK ? ended : begun;
