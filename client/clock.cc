@@ -68,7 +68,10 @@ ClockFit FitClock(const ClockReading& first, const std::optional<ClockReading>& 
   fit.correction = {.offset_ns = first.offset_ns + std::llround(drift * start),
                     .drift_ppb = drift * 1e9,
                     .error_ns = std::llround(std::max(error_at(start), error_at(stop))) + std::abs(fit.step_ns)};
-  return fit;
+  if (fit.step_ns != 0 || change != 0) return fit;
+  // In a large fleet the first reading is a rough one, taken while the client was busy with all the others.
+  const ClockFit by_last = FitClock(last, std::nullopt, start_unix_ns, stop_unix_ns);
+  return by_last.correction.error_ns < fit.correction.error_ns ? by_last : fit;
 }
 
 }  // namespace fleetprof::client

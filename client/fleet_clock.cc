@@ -15,6 +15,7 @@ constexpr size_t kPingsForFleet = 4096;
 constexpr size_t kLeastPings = 2;
 constexpr size_t kMostPings = 64;
 constexpr size_t kProcessesForEachPinger = 64;
+constexpr size_t kMostPingers = 12;
 constexpr absl::Duration kPingersLapse = absl::Milliseconds(30);
 
 // Enough to tell a clock that is faked from the kernel's.
@@ -29,7 +30,7 @@ FleetClock::FleetClock(Loop& loop, size_t processes, std::stop_token cancel)
     : loop_(loop),
       cancel_(std::move(cancel)),
       pings_(static_cast<int>(std::clamp(kPingsForFleet / (processes + 1), kLeastPings, kMostPings))),
-      pingers_(loop, 1 + processes / kProcessesForEachPinger, kPingersLapse),
+      pingers_(loop, std::min(1 + processes / kProcessesForEachPinger, kMostPingers), kPingersLapse),
       reference_(HostName()),
       keeper_reader_(loop, 1) {}
 
