@@ -141,6 +141,7 @@ cc_library(
     deps = [
         ":client_options",
         "//client:capture",
+        "//client/store",
         "//local:settings",
         "//trace:fleet_json",
         "//trace:report_json",

@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "cli/fleet_table.h"
+#include "client/store/store.h"
 #include "local/settings.h"
 #include "nlohmann/json.hpp"
 #include "trace/fleet_json.h"
@@ -116,7 +117,9 @@ void PrintNextSteps(const std::vector<Result>& results, const ClientRequest& req
   if (running || stopped) steps.AddRow({CollectLine(target, request), "# save the trace"});
   if (saved) steps.AddRow({"fleetprof summary " + ShellWord(request.logdir), "# where the time went"});
   if (traces > 1) steps.AddRow({"fleetprof stragglers " + ShellWord(request.logdir), "# who holds the others back"});
-  if (saved) steps.AddRow({"xprof --logdir " + ShellWord(request.logdir), "# the timeline, in a browser"});
+  if (saved && !client::IsRemote(request.logdir)) {
+    steps.AddRow({"xprof --logdir " + ShellWord(request.logdir), "# the timeline, in a browser"});
+  }
   if (running || stopped || saved) Print("\nNext:\n" + steps.Render("  "));
 }
 

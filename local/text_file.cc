@@ -48,7 +48,8 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, bool may_wait,
     }
   }
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = FromUtf16(bytes, bytes[0] == '\xFE');
-  return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}});
 }
 
 }  // namespace fleetprof::local

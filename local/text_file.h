@@ -8,8 +8,9 @@
 
 namespace fleetprof::local {
 
-// The text in UTF-8, with no byte-order mark and with "\n" at the ends of lines, whichever editor saved it. A file may
-// have `max_mib`. A pipe, such as a shell's <(command), is read only if `may_wait`. Errors name the file and the cause.
+// The text in UTF-8, with no byte-order mark or no-break space and with "\n" at the ends of lines, whatever saved it. A
+// file may have `max_mib`. A pipe, such as a shell's <(command), is read only if `may_wait`. Errors name the file and
+// the cause.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path, bool may_wait = true, size_t max_mib = 1);
 
 }  // namespace fleetprof::local

@@ -25,7 +25,10 @@ namespace experimental = grpc::experimental;
 // A client that vanishes without closing must not hold a thread, or through it a trace.
 constexpr int kKeepaliveMs = 60'000;
 constexpr int kHandshakeMs = 20'000;
-constexpr int kIdleMs = 600'000;
+
+// A client is then asked to make its further calls on a new connection, and so shows its renewed certificate before the
+// old one expires. Calls in progress go on.
+constexpr int kConnectionAgeMs = 600'000;
 
 // Has room for a relayed caller's certificates.
 constexpr int kMaxMetadataBytes = 32 << 10;
@@ -38,7 +41,7 @@ class Checkpoint final : public grpc::ServerCredentials {
   Checkpoint(grpc_server_credentials* transport, Check check) : ServerCredentials(transport) {
     const auto destroy = [](void* state) { delete static_cast<Check*>(state); };
     grpc_server_credentials_set_auth_metadata_processor(transport, {Process, destroy, new Check(std::move(check))});
-  }
+  }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): gRPC calls `destroy`.
 
  private:
   static void Process(void* check, grpc_auth_context* connection, const grpc_metadata* entries, size_t count,
@@ -100,7 +103,7 @@ void SetLimits(const local::Limits& limits, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMs);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleMs);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionAgeMs);
 }
 
 grpc_server_credentials* Plaintext() { return grpc_insecure_server_credentials_create(); }

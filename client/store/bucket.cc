@@ -115,8 +115,11 @@ absl::StatusOr<HttpResponse> Bucket::Send(const S3Request& request) {
     const absl::StatusOr<AwsKeys> keys = credentials_.Get();
     absl::StatusOr<HttpResponse> response = keys.ok() ? Attempt(request, *keys) : keys.status();
     if (response.ok() && IsSuccess(request, *response)) return response;
-    if (response.ok() && !has_moved && (has_moved = FollowRegion(*response))) continue;
-    const absl::Status status = response.ok() ? Refusal(*response, *keys) : response.status();
+    if (response.ok() && !has_moved && FollowRegion(*response)) {
+      has_moved = true;
+      continue;
+    }
+    absl::Status status = response.ok() ? Refusal(*response, *keys) : response.status();
     // Temporary keys may have been revoked, or replaced in their file.
     if (response.ok() && absl::IsPermissionDenied(status) && request.method != "HEAD" &&
         !std::exchange(has_renewed, true)) {

@@ -47,8 +47,9 @@ class FolderStore final : public Store {
     for (fs::directory_iterator at(logdir_ / folder, error), end; !error && at != end; at.increment(error)) {
       if (at->path().filename().native().starts_with('.')) continue;
       absl::StatusOr<StoreEntry> entry = Describe(at->path());
-      if (entry.ok()) entries.push_back(*std::move(entry));
-      if (!entry.ok() && !absl::IsNotFound(entry.status())) return entry.status();
+      if (absl::IsNotFound(entry.status())) continue;
+      if (!entry.ok()) return entry.status();
+      entries.push_back(*std::move(entry));
     }
     if (error && error.value() != ENOENT) return Failure(error.value(), "read", Location(folder));
     std::ranges::sort(entries, {}, &StoreEntry::name);

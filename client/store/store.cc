@@ -79,7 +79,7 @@ absl::StatusOr<trace::RunFolder> CreateRun(const std::shared_ptr<Store>& store) 
   for (int attempt = 1;; ++attempt) {
     const std::string name = trace::NewRunName(stamp, attempt);
     auto run = std::make_shared<StoredRun>(store, name);
-    const absl::Status claimed = run->Claim();
+    absl::Status claimed = run->Claim();
     if (claimed.ok()) return trace::RunFolder(store->Location(RunPath(name)), std::move(run));
     if (!absl::IsAlreadyExists(claimed) || attempt == kMostRunsInASecond) return claimed;
   }

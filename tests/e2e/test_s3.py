@@ -5,11 +5,13 @@ import json
 import os
 import random
 import ssl
+import time
 import urllib.parse
 
 import pytest
 
 from tests.harness.hub import Hub
+from tests.harness.machine import wait_until
 from tests.harness.paths import BUILT, FLEETPROF
 from tests.harness.puppet import Puppet
 from tests.harness.s3 import KEYS, READER_KEYS, WRITE_ONLY_KEYS, Front, Seaweed
@@ -116,6 +118,25 @@ def test_every_command_reads_and_writes_a_bucket(machine, bucket):
 
     bucket.seaweed.remove(bucket.path(parts[1]))
     assert "is in the run's manifest, but is gone" in machine.fleetprof("summary", first["run"], status=3).stderr
+
+
+def test_shards_write_one_run(machine, bucket):
+    puppets = [Puppet(machine) for _ in range(3)]
+    for puppet in puppets:
+        puppet.do("keep_stepping")
+    shared = ["--run", "together", "--start-at", time.time() + 2, "--duration", "200ms", "--logdir", bucket.logdir]
+    targets = [puppet.address for puppet in puppets]
+    for shard in [machine.spawn(FLEETPROF, "capture", *targets, *shared, "--shard", f"{n}/2") for n in range(2)]:
+        shard.finish()
+    summary = machine.fleetprof_json("summary", bucket.logdir)
+    assert summary["path"].endswith("/together") and len(summary["processes"]) == 3
+
+
+def test_the_hub_opens_a_run_in_a_bucket(machine, bucket):
+    bucket.write(bucket.logdir + "/plugins/profile/first/t.json", chrome("found"))
+    hub = Hub(machine, logdir=bucket.logdir)
+    assert list(wait_until(hub.runs, "the run")) == ["first"]
+    hub.open("first")
 
 
 def test_a_bucket_keeps_the_contract_that_a_folder_does(machine, bucket):
@@ -230,7 +251,7 @@ def test_keys_come_from_a_profile_a_process_or_a_web_identity(machine, bucket):
     bucket.write(trace, chrome("found"))
     (machine.folder / ".aws").mkdir()
     credentials = "; mine\r\n[default]\r\naws_access_key_id=no\r\n\r\n[ work ]\r\n"
-    credentials += f'AWS_ACCESS_KEY_ID = {key} # ci\r\naws_secret_access_key = "{secret}"'
+    credentials += f'AWS_ACCESS_KEY_ID =\xa0{key} # ci\r\naws_secret_access_key = "{secret}"'
     (machine.folder / ".aws/credentials").write_text(credentials, encoding="utf-8-sig")
     (machine.folder / "keys.json").write_text(json.dumps({"Version": 1, "AccessKeyId": key, "SecretAccessKey": secret}))
     (machine.folder / ".aws/config").write_text(

@@ -5,16 +5,18 @@ import fcntl
 import os
 import re
 import shutil
+import signal
 import socket
 import ssl
 import stat
 import struct
+import time
 
 import pytest
 
 from tests.harness.hosts import WORK, names_by_pid
-from tests.harness.machine import free_address
-from tests.harness.paths import AGENT, require_isolation
+from tests.harness.machine import free_address, wait_until
+from tests.harness.paths import AGENT, FLEETPROF, require_isolation
 from tests.harness.tls import OPENSSL, PUPPET, Certs, bearer, call, plain_channel, refusal
 
 SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
@@ -149,6 +151,24 @@ def test_tokens_rotate_on_an_open_connection(machine, certs):
         assert accepted() == [False, False]
     (line,) = host.errors().splitlines()
     assert "holds no token" in line
+
+
+def test_a_running_client_follows_its_token_file(machine, certs):
+    host = machine.serve_python(WORK + "work('job'); print('ready'); input()", run_options=certs.with_token)
+    capture = machine.spawn(
+        FLEETPROF, "capture", host.address, "--duration", "9m", "--logdir", "logs", *certs.with_token
+    )
+
+    def state():
+        return (machine.fleetprof_json("list", f"pid:{host.pid}")["processes"][0]["session"] or {}).get("state")
+
+    wait_until(lambda: state() == "recording", "the capture to begin")
+    certs.token.write_text(f"{NEW_TOKEN}\n{certs.token.read_text()}")
+    time.sleep(1.1)  # A client looks at its files once a second.
+    certs.token.write_text(NEW_TOKEN)
+    capture.send_signal(signal.SIGINT)
+    capture.finish()
+    assert names_by_pid(machine.logdir) == {host.pid: {"job"}}
 
 
 def test_certificates_rotate_and_a_half_done_rotation_keeps_the_last_pair(machine, certs):
