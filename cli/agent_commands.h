@@ -13,6 +13,8 @@ Command StartCommand();
 Command StopCommand();
 Command CollectCommand();
 Command CertsCommand();
+Command ConfigureCommand();
+Command RecoverCommand();
 Command DoctorCommand();
 
 }  // namespace fleetprof::cli

@@ -14,8 +14,8 @@ namespace {
 int Capture(const Arguments& arguments) {
   const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("capture", request.status().message());
-  if (!arguments.Has("--duration") && !arguments.Has("--steps")) {
-    return UsageError("capture", "say how much to record, with --duration 2s or --steps 5");
+  if (!arguments.Has("--duration") && !arguments.Has("--steps") && !arguments.Has("--last")) {
+    return UsageError("capture", "say how much to record, with --duration 2s, --steps 5 or --last 10s");
   }
   if (request->find.shard.count > 1 && (request->run.empty() || !request->start_at)) {
     return UsageError("capture", "every --shard needs the same --run and --start-at");
@@ -42,6 +42,7 @@ int Capture(const Arguments& arguments) {
   if (steps != 0) options.session.duration = request->timeout;
   const std::string length = steps != 0 ? FormatCount(steps, "step") : absl::FormatDuration(options.session.duration);
   options.on_recording = [&](size_t count) {
+    if (options.session.from_ring) return;
     ShowProgress(absl::StrCat("Recording ", FormatCount(count, "process", "processes"), " for ", length,
                               ". Ctrl-C stops early and saves."));
   };
@@ -59,12 +60,13 @@ Command CaptureCommand() {
       .summary = "Record running processes, and save their traces",
       .details = TargetHelp() +
                  "\nAn address may also be the profiler server of JAX or TensorFlow.\n"
-                 "Give --duration or --steps. Steps are awaited for at most --timeout. Ctrl-C stops early and saves.\n",
+                 "Give --duration, --steps or --last. Steps are awaited for at most --timeout.\n"
+                 "Ctrl-C stops early and saves.\n",
       .examples = {"fleetprof capture 127.0.0.1:9012 --duration 2s --logdir logs",
                    "fleetprof capture local --steps 5 --shapes --logdir logs",
                    "fleetprof capture k8s:prod/app=llm --duration 2s --summary-only --logdir logs"},
       .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup(),
-                                                       {StartAtOption()},
+                                                       {{"--last", "TIME", "Save this much of the past, from the flight recorder"}, StartAtOption()},
                                                        SaveOptionGroup(),
                                                        FetchOptionGroup(),
                                                        FleetOptionGroup(),

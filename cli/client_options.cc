@@ -119,6 +119,7 @@ absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
   };
   read("--timeout", ParseTime, request.timeout);
   read("--duration", ParseTime, request.session.duration);
+  read("--last", ParseTime, request.session.duration);
   read("--steps", ParseSteps, request.session.steps);
   read("--sources", ParseSources, request.session.sources);
   read("--buffer", SizeBetween(local::kMinBufferBytes, local::kMaxBufferBytes), request.session.buffer_bytes);
@@ -129,6 +130,11 @@ absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
   if (!status.ok()) return status;
   if (arguments.Has("--duration") && arguments.Has("--steps")) {
     return absl::InvalidArgumentError("give --duration or --steps, not both");
+  }
+  request.session.from_ring = arguments.Has("--last");
+  for (const char* other : {"--duration", "--steps", "--sources", "--shapes", "--light"}) {
+    if (request.session.from_ring && arguments.Has(other))
+      return absl::InvalidArgumentError(absl::StrCat("--last saves what is already recorded, so it takes no ", other));
   }
   // Protobuf's limit is a little under the round number.
   if (request.save.max_part_bytes > (uint64_t{2047} << 20)) request.save.max_part_bytes = 0;

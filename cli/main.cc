@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   // In the order of --help.
   const std::vector<cli::Command> commands = {
       cli::RunCommand(),   cli::ListCommand(),       cli::CaptureCommand(), cli::StartCommand(),
-      cli::StopCommand(),  cli::CollectCommand(),    cli::ServeCommand(),   cli::SummaryCommand(),
+      cli::StopCommand(),  cli::CollectCommand(), cli::ConfigureCommand(), cli::RecoverCommand(),    cli::ServeCommand(),   cli::SummaryCommand(),
       cli::DiffCommand(),  cli::StragglersCommand(), cli::QueryCommand(),   cli::ConvertCommand(),
       cli::CertsCommand(), cli::DoctorCommand(),
   };

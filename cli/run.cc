@@ -46,6 +46,7 @@ std::vector<Setting> AllSettings() {
       {"FLEETPROF_INSECURE", {"--insecure", "", "Allow an address beyond loopback, without both TLS and a login"}},
       {"FLEETPROF_OUTPUT", {"--output", "DIR", "Record the whole run, and save it in this logdir at exit"}},
       {"FLEETPROF_RUN", {"--run", "NAME", "The run's name in that logdir (default: one that a job's ranks share)"}},
+      {"FLEETPROF_FLIGHT_RECORDER", {"--flight-recorder", "SIZE", "Keep the newest events in a ring of this size"}},
       {"FLEETPROF_SOURCES", {"--sources", "A,B", "The sources of a session that names none"}},
       {"FLEETPROF_BUFFER", {"--buffer", "SIZE", "The memory budget of a session that names none (default 256MiB)"}},
       {"FLEETPROF_SHAPES", {"--shapes", "", "Record the shapes of operators' inputs"}},

@@ -246,3 +246,13 @@ cc_test(
         "@deps//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "configure",
+    srcs = ["configure.cc"],
+    hdrs = ["configure.h"],
+    deps = [
+        ":agent_client",
+        ":processes",
+    ],
+)

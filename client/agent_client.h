@@ -84,6 +84,14 @@ struct SessionOptions {
   bool record_shapes = false;
   bool light = false;
   bool force = false;
+  bool from_ring = false;  // The window is cut from the flight recorder. Unless it is given a start, it ends now.
+};
+
+struct FlightRecorderState {
+  uint64_t bytes = 0;  // 0 while it is off.
+  std::vector<std::string> sources;
+  absl::Duration complete_for;
+  std::vector<std::string> notes;
 };
 
 // How a trace is to be encoded. Equal encodings of one session give equal bytes.

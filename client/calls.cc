@@ -134,6 +134,7 @@ Task<absl::StatusOr<SessionInfo>> Calls::Start(std::string id, const SessionOpti
   request.set_record_shapes(options.record_shapes);
   request.set_light(options.light);
   request.set_force(options.force);
+  request.set_from_ring(options.from_ring);
   request.set_hold_ns(absl::ToInt64Nanoseconds(beginning.hold));
   request.set_start_unix_ns(beginning.start_unix_ns);
   ToProto(beginning.memo, *request.mutable_memo());
@@ -187,6 +188,24 @@ Task<absl::StatusOr<trace::Digest>> Calls::Summarize(std::string id) const {
   const absl::Status status = co_await CallPatiently("Summarize", request, response);
   if (!status.ok()) co_return status;
   co_return trace::FromProto(response.digest());
+}
+
+Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_t> bytes, const SessionOptions& what) const {
+  v1::ConfigureRequest request;
+  if (bytes) {
+    v1::ConfigureRequest::FlightRecorder& ring = *request.mutable_flight_recorder();
+    ring.set_bytes(*bytes);
+    for (const std::string& source : what.sources) ring.add_sources(trace::ToUtf8(source));
+    ring.set_step_scope(trace::ToUtf8(what.step_scope));
+    ring.set_record_shapes(what.record_shapes);
+    ring.set_light(what.light);
+  }
+  v1::ConfigureResponse response;
+  const absl::Status status = co_await CallPatiently("Configure", request, response);
+  if (!status.ok()) co_return status;
+  const v1::FlightRecorderStatus& ring = response.flight_recorder();
+  co_return FlightRecorderState{ring.bytes(), {ring.sources().begin(), ring.sources().end()},
+                                absl::Nanoseconds(ring.complete_for_ns()), {ring.notes().begin(), ring.notes().end()}};
 }
 
 Task<absl::Status> Calls::Release(std::string id) const {

@@ -43,6 +43,7 @@ class Calls {
                                                   std::stop_token finish_now = {}) const;
   Task<absl::StatusOr<trace::Digest>> Summarize(std::string id) const;
   Task<absl::Status> Release(std::string id) const;
+  Task<absl::StatusOr<FlightRecorderState>> Configure(std::optional<uint64_t> bytes, const SessionOptions& what) const;
 
   // The best of up to `pings` round trips, against the loop's clock. A slow path gets fewer.
   Task<absl::StatusOr<ClockReading>> ReadClock(int pings) const;

@@ -91,7 +91,8 @@ class FleetCapture {
     const absl::Duration telling = std::clamp((ready_.last_progress() - began) / 3, absl::ZeroDuration(),
                                               kMostLeadForEach * static_cast<int64_t>(recording_));
     const absl::Time soonest = loop_.Now() + kLeastLead + 2 * crew_.clock().slowest_path() + telling;
-    instant_ = options_.start_at.value_or(crew_.clock().ToReference(soonest));
+    const bool is_past = options_.session.from_ring;
+    instant_ = options_.start_at.value_or(crew_.clock().ToReference(is_past ? began - options_.session.duration : soonest));
     memo_.epoch_unix_ns = absl::ToUnixNanos(instant_ - kEpochMargin);
     saver_.set_epoch(memo_.epoch_unix_ns);
     if (recording_ > 0 && options_.on_recording) options_.on_recording(recording_);
@@ -100,7 +101,8 @@ class FleetCapture {
   }
 
   Task<> Follow(Member& member) {
-    if (member.process.xprof_server && options_.session.steps != 0) member.error = XprofOnlyCaptures();
+    const bool needs_agent = options_.session.steps != 0 || options_.session.from_ring;
+    if (member.process.xprof_server && needs_agent) member.error = XprofOnlyCaptures();
     if (member.process.agent) co_await Prepare(member);
     const bool ready = member.error.ok() && !member.left_out;
     if (ready) ++recording_;
@@ -202,7 +204,7 @@ class FleetCapture {
 
   void WarnIfLate(Member& member) {
     const std::optional<ClockReading> clock = crew_.clock().Before(member.process);
-    if (!clock || (crew_.members().size() == 1 && !options_.start_at)) return;
+    if (!clock || options_.session.from_ring || (crew_.members().size() == 1 && !options_.start_at)) return;
     const absl::Duration late = absl::FromUnixNanos(member.report->start_unix_ns + clock->offset_ns) - instant_;
     const absl::Duration length = absl::Nanoseconds(member.report->stop_unix_ns - member.report->start_unix_ns);
     if (late > std::max(kLeastLateness, length / 10)) {

@@ -245,6 +245,11 @@ Parsed<ListenAddress> ParseListenAddress(std::string_view text) {
   return {address};
 }
 
+Parsed<uint64_t> ParseRingSize(std::string_view text) {
+  const Parsed<bool> is_on = ParseSwitch(text);
+  return is_on && !is_on.value ? Parsed<uint64_t>{} : ParseBuffer(text);
+}
+
 const char* GetVariable(const char* name) {
   const size_t size = std::strlen(name);
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
@@ -273,6 +278,7 @@ Settings ReadSettings(const VariableLookup& lookup) {
   read("FLEETPROF_RUN", ParseRunName, settings.run);
   read("FLEETPROF_OUTPUT_PID", ParseWhole, settings.output_pid);
   read("FLEETPROF_BUFFER", ParseBuffer, settings.buffer);
+  read("FLEETPROF_FLIGHT_RECORDER", ParseRingSize, settings.flight_recorder);
   read("FLEETPROF_SHAPES", ParseSwitch, settings.shapes);
   read("FLEETPROF_LIGHT", ParseSwitch, settings.light);
   read("FLEETPROF_CUPTI_FINALIZE", ParseSwitch, settings.cupti_finalize);

@@ -34,6 +34,9 @@ Parsed<uint64_t> ParseSize(std::string_view text);
 // "2s", "500ms", "1.5m", "1h30m", in nanoseconds. A number needs its unit.
 Parsed<int64_t> ParseDuration(std::string_view text);
 
+// A buffer's size, or "off" or "0" for none.
+Parsed<uint64_t> ParseRingSize(std::string_view text);
+
 // 1, true, yes, on, and their opposites.
 Parsed<bool> ParseSwitch(std::string_view text);
 
@@ -93,6 +96,7 @@ struct Settings {
   int64_t output_pid = 0;
   std::vector<std::string> sources;
   std::optional<uint64_t> buffer;
+  uint64_t flight_recorder = 0;  // The size of its ring.
   bool shapes = false;
   bool light = false;
   std::string step_scope;

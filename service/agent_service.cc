@@ -12,6 +12,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
 #include "service/waiting.h"
@@ -34,6 +35,16 @@ void ToProto(const agent::SessionInfo& session, v1::Session* message) {
   message->set_start_unix_ns(session.start_unix_ns);
   message->set_deadline_unix_ns(session.deadline_unix_ns);
   if (!session.memo.empty() && !message->mutable_memo()->ParseFromString(session.memo)) message->clear_memo();
+}
+
+template <typename Response>
+void TellOfRing(const std::optional<agent::RingStatus>& ring, Response* response) {
+  if (!ring) return;
+  v1::FlightRecorderStatus* const message = response->mutable_flight_recorder();
+  message->set_bytes(ring->bytes);
+  message->set_complete_for_ns(absl::GetCurrentTimeNanos() - ring->complete_since_unix_ns);
+  for (const std::string& source : ring->sources) message->add_sources(trace::ToUtf8(source));
+  for (const std::string& note : ring->notes) message->add_notes(trace::ToUtf8(note));
 }
 
 std::string NewInstance() {
@@ -154,6 +165,7 @@ class AgentService final : public v1::Agent::Service {
         message->set_detail(trace::ToUtf8(source.detail));
         message->set_is_default(source.is_default);
       }
+      TellOfRing(status.ring, response);
       if (status.session) ToProto(*status.session, response->mutable_session());
       const std::vector<local::Registration> neighbours = neighbours_.List();
       relays_.KeepOnly(neighbours);
@@ -180,6 +192,7 @@ class AgentService final : public v1::Agent::Service {
                           .record_shapes = request->record_shapes(),
                           .light = request->light(),
                           .force = request->force(),
+                          .from_ring = request->from_ring(),
                           .hold_ns = request->hold_ns(),
                           .memo = request->memo().SerializeAsString()});
       if (session.ok()) ToProto(*session, response->mutable_session());
@@ -213,6 +226,16 @@ class AgentService final : public v1::Agent::Service {
       const absl::StatusOr<trace::Digest> digest = control_.Summarize(request->session_id());
       if (digest.ok()) trace::ToProto(*digest, response->mutable_digest());
       return digest.status();
+    });
+  }
+
+  grpc::Status Configure(ServerContext* call, const v1::ConfigureRequest* request, v1::ConfigureResponse* response) override {
+    return Unary(*call, &Stub::Configure, *request, response, [&] {
+      const v1::ConfigureRequest::FlightRecorder& ring = request->flight_recorder();
+      const agent::RingOptions options{ring.bytes(), {ring.sources().begin(), ring.sources().end()}, ring.step_scope(), ring.record_shapes(), ring.light()};
+      absl::Status status = request->has_flight_recorder() ? control_.Configure(options) : absl::OkStatus();
+      if (status.ok()) TellOfRing(control_.Status().ring, response);
+      return status;
     });
   }
 

@@ -57,6 +57,10 @@ class DeviceSource : public Source {
   // Null if it has never traced. Quick, on any thread.
   virtual std::unique_ptr<DeviceDecoder> Decoder() = 0;
 
+  // The number of records in a buffer that the flight recorder will copy or discard. If they own any memory, this frees
+  // it. On any thread.
+  virtual uint64_t Disown(std::span<char> buffer) = 0;
+
   // The most memory that it takes beside the recorder's buffers, while it traces. It comes out of the budget.
   virtual uint64_t OwnBytes() const { return 0; }
 

@@ -58,6 +58,12 @@ bool RecordCache::Walk(std::span<const char> buffer, Take take) {
   return buffer.empty();
 }
 
+uint64_t RecordCache::Count(std::span<const char> buffer) {
+  uint64_t records = 0;
+  Walk(buffer, [&](const DeviceRecord&, std::string_view, uint64_t) { ++records; });
+  return records;
+}
+
 void RecordCache::AfterFork() {
   for (Shard& shard : shards_) new (&shard) Shard;
 }
@@ -72,11 +78,7 @@ void RecordCache::Return(bool is_open) {
 
 void RecordCache::Return(Shard& shard) {
   if (shard.buffer.empty()) return;
-  recorder_.TakeBack(shard.buffer.data(), shard.used, [](std::span<char> bytes, bool /*is_discarded*/) {
-    uint64_t records = 0;
-    Walk(bytes, [&](const DeviceRecord&, std::string_view, uint64_t) { ++records; });
-    return records;
-  });
+  recorder_.TakeBack(shard.buffer.data(), shard.used, [](std::span<char> bytes, bool /*is_discarded*/) { return Count(bytes); });
   shard.buffer = {};
   shard.used = 0;
   shard.names = {};

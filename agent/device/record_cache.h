@@ -50,6 +50,8 @@ class RecordCache {
   // Returns false if the buffer is damaged.
   static bool Walk(std::span<const char> buffer, Take take);
 
+  static uint64_t Count(std::span<const char> buffer);
+
   // Closes it, and forgets the parent's buffers.
   void AfterFork();
 

@@ -71,7 +71,14 @@ void BeginWholeRun(const char* logdir, abi::TextSink run_name) {
   StartWholeRun(kFirstSourceWait);
 }
 
-void FinishWholeRun() {
+void StartFlightRecorder(std::chrono::milliseconds source_wait) {
+  const uint64_t bytes = engine->process->core.settings.flight_recorder;
+  const absl::Status status = engine->process->controller.SetFlightRecorder({.bytes = bytes}, source_wait);
+  if (!status.ok()) engine->host.Warn(absl::StrCat("FLEETPROF_FLIGHT_RECORDER is ignored: ", status.message(), "."));
+}
+
+void AtExit() {
+  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder()) flight->RemoveFile();
   if (engine->process->whole_run == nullptr) return;
   if (const absl::Status status = engine->process->whole_run->Finish(); !status.ok()) {
     engine->host.Warn(absl::StrCat("the trace of this run is lost: ", status.message(), "."));
@@ -88,6 +95,7 @@ void AfterFork(bool follow) {
   if (!follow) return;
   engine->process->core.runner.Inherit(attached);
   if (!engine->logdir.empty()) StartWholeRun({});
+  if (engine->process->core.settings.flight_recorder != 0) StartFlightRecorder({});
 }
 
 constexpr abi::EngineCalls kEngineCalls = {
@@ -111,7 +119,8 @@ constexpr abi::EngineCalls kEngineCalls = {
           return Report(folder.status(), result);
         },
     .begin_whole_run = BeginWholeRun,
-    .finish_whole_run = FinishWholeRun,
+    .begin_flight_recorder = [] { StartFlightRecorder(kFirstSourceWait); },
+    .at_exit = AtExit,
     .after_fork = AfterFork,
     .control = []() -> void* { return static_cast<Control*>(&engine->process->controller); },
 };

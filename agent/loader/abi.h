@@ -53,9 +53,10 @@ struct EngineCalls {
   int (*stop)(TextSink result);
   int (*save)(const char* logdir, TextSink result);
 
-  // FLEETPROF_OUTPUT. Both warn of their own failures.
+  // FLEETPROF_OUTPUT and FLEETPROF_FLIGHT_RECORDER. These warn of their own failures.
   void (*begin_whole_run)(const char* logdir, TextSink run_name);
-  void (*finish_whole_run)();
+  void (*begin_flight_recorder)();
+  void (*at_exit)();
 
   // Called inside fork, in the child. It starts threads only if the child is to have an agent.
   void (*after_fork)(bool follow);

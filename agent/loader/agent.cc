@@ -236,6 +236,11 @@ void Start() {
     OpenDoors([&](const std::string& message) { WarnOnce(variables, message); });
   }
   if (!agent->settings.output.empty()) BeginWholeRun();
+  if (agent->settings.flight_recorder == 0) return;
+  const local::Parsed<const abi::EngineCalls*> engine = Engine();
+  // Not in our own copy of the variables, which the engine's threads may be reading by now.
+  if (Variables own; !engine) return WarnOnce(own, "FLEETPROF_FLIGHT_RECORDER is ignored: " + engine.error + ".");
+  engine.value->begin_flight_recorder();
 }
 
 }  // namespace
@@ -252,7 +257,7 @@ void StartAgent() {
 void FinishAgent() {
   // A child of vfork or of a raw clone has run no fork handler, and owns none of this.
   if (agent == nullptr || agent->process->pid != getpid()) return;
-  if (const abi::EngineCalls* const engine = agent->engine.load()) engine->finish_whole_run();
+  if (const abi::EngineCalls* const engine = agent->engine.load()) engine->at_exit();
   if (!agent->process->folder.empty()) local::Unregister(agent->process->folder, agent->process->key);
 }
 

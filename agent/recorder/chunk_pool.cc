@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ranges>
 
@@ -16,6 +17,27 @@ constexpr size_t kPageBytes = 4096;
 
 // While pages are being returned, the application's calls to mmap wait. This keeps each wait short.
 constexpr size_t kMaxReturnBytes = size_t{4} << 20;
+
+// At `address`, or anywhere if that is null. Returns null on failure.
+char* MapMemory(char* address, size_t bytes) {
+  // In a host that has called mlockall, a writable mapping would be filled at once. One that replaces another must be
+  // readable throughout.
+  const int fixed = address != nullptr ? MAP_FIXED : 0;
+  void* const memory = mmap(address, bytes, fixed != 0 ? PROT_READ | PROT_WRITE : PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  munlock(memory, bytes);
+  if (fixed == 0 && mprotect(memory, bytes, PROT_READ | PROT_WRITE) != 0) {
+    munmap(memory, bytes);
+    return nullptr;
+  }
+  madvise(memory, bytes, kWipeOnFork);
+  // A huge page would take memory beyond a small budget.
+  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  return static_cast<char*>(memory);
+}
+
+absl::Status CannotMap() { return absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message()); }
 
 }  // namespace
 
@@ -46,11 +68,12 @@ ChunkId ChunkPool::Pop(Stack& stack) {
 
 ChunkId ChunkPool::TryAcquire(Holders holders) {
   ChunkId id = Pop(ready_);
-  if (id != 0) {
-    ready_count_.fetch_sub(1, std::memory_order_relaxed);
-  } else if (id = Pop(cold_); id == 0) {
-    return 0;
-  }
+  if (id != 0) ready_count_.fetch_sub(1, std::memory_order_relaxed);
+  return Hand(id != 0 ? id : Pop(cold_), holders);
+}
+
+ChunkId ChunkPool::Hand(ChunkId id, Holders holders) {
+  if (id == 0) return 0;
   chunk::Header& header = chunk::HeaderOf(Memory(id));
   header.format = chunk::kFormat;
   header.committed.store(sizeof header, std::memory_order_relaxed);
@@ -61,7 +84,7 @@ ChunkId ChunkPool::TryAcquire(Holders holders) {
 
 void ChunkPool::Drop(ChunkId id, Holders holders) {
   const Holders before = EntryOf(id).holders.fetch_and(~holders);
-  if (before != 0 && (before & ~holders) == 0) Push(cold_, id);
+  if (before != 0 && (before & ~holders) == 0) Push(IsRings(id) ? ring_ : cold_, id);
 }
 
 ChunkId ChunkPool::Find(uintptr_t address) const {
@@ -72,31 +95,60 @@ ChunkId ChunkPool::Find(uintptr_t address) const {
   return 0;
 }
 
+absl::Status ChunkPool::AddSlab(bool is_rings) {
+  if (slab_count_ == slabs_.size()) return absl::ResourceExhaustedError("the buffers together are too large");
+  char* const memory = MapMemory(nullptr, kSlabBytes);
+  if (memory == nullptr) return CannotMap();
+  slabs_[slab_count_] = new Slab{.memory = memory, .is_rings = is_rings};
+  ++slab_count_;  // Publishes it to Find.
+  return absl::OkStatus();
+}
+
 absl::Status ChunkPool::Reserve(size_t count) {
-  for (ChunkId id = 1; id <= last_id(); ++id) count += EntryOf(id).holders.load() == kWriter ? 1 : 0;
+  for (ChunkId id = 1; id <= last_id(); ++id) count += IsRings(id) || HoldersOf(id) == kWriter ? 1 : 0;
   const ChunkId had = last_id();
   absl::Status status;
-  while (last_id() < count) {
-    if (slab_count_ == slabs_.size()) {
-      status = absl::ResourceExhaustedError("the buffers together are too large");
-      break;
-    }
-    // In a host that has called mlockall, a writable mapping would be filled at once.
-    void* memory = mmap(nullptr, kSlabBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory != MAP_FAILED) munlock(memory, kSlabBytes);
-    if (memory == MAP_FAILED || mprotect(memory, kSlabBytes, PROT_READ | PROT_WRITE) != 0) {
-      status = absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message());
-      if (memory != MAP_FAILED) munmap(memory, kSlabBytes);
-      break;
-    }
-    madvise(memory, kSlabBytes, kWipeOnFork);
-    // A huge page would take memory beyond a small budget.
-    madvise(memory, kSlabBytes, MADV_NOHUGEPAGE);
-    slabs_[slab_count_] = new Slab{.memory = static_cast<char*>(memory)};
-    ++slab_count_;  // Publishes it to Find.
-  }
+  while (status.ok() && last_id() < count) status = AddSlab(false);
   for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
   return status;
+}
+
+absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
+  // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go.
+  HoldBackRing();
+  ChunkId last_mapped = 0;
+  for (size_t slab = 0, mapped = 0; mapped < count; ++slab) {
+    if (slab == slab_count_) {
+      if (absl::Status status = AddSlab(true); !status.ok()) return status;
+      for (ChunkId id = last_id() - kSlabChunks + 1; id <= last_id(); ++id) ring_unused_.push_back(id);
+    }
+    if (!slabs_[slab]->is_rings) continue;
+    const size_t chunks = std::min<size_t>(count - mapped, kSlabChunks);
+    char* const memory = slabs_[slab]->memory;
+    const auto at = static_cast<off_t>(offset + mapped * chunk::kBytes);
+    if (fd >= 0 && mmap(memory, chunks * chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, at) == MAP_FAILED)
+      return CannotMap();
+    for (size_t done = 0; done < chunks * chunk::kBytes; done += kMaxReturnBytes)
+      madvise(memory + done, std::min(kMaxReturnBytes, chunks * chunk::kBytes - done), kPopulateWrite);
+    mapped += chunks;
+    last_mapped = static_cast<ChunkId>(slab * kSlabChunks + chunks);
+  }
+  std::ranges::sort(ring_unused_, std::greater());
+  std::erase_if(ring_unused_, [&](ChunkId id) {
+    if (id <= last_mapped) Push(ring_, id);
+    return id <= last_mapped;
+  });
+  return absl::OkStatus();
+}
+
+void ChunkPool::UnmapRing() {
+  for (uint32_t slab = 0; slab < slab_count_; ++slab) {
+    if (slabs_[slab]->is_rings) MapMemory(slabs_[slab]->memory, kSlabBytes);
+  }
+}
+
+void ChunkPool::HoldBackRing() {
+  while (const ChunkId id = Pop(ring_)) ring_unused_.push_back(id);
 }
 
 void ChunkPool::MakeReady(int count) {
@@ -135,7 +187,7 @@ void ChunkPool::ReleaseAll(Holders holders) {
   char* run = nullptr;
   size_t run_bytes = 0;
   for (const ChunkId id : held) {
-    if ((EntryOf(id).holders.load() & ~holders & ~kWriter) != 0) continue;
+    if ((EntryOf(id).holders.load() & ~holders & ~kWriter) != 0 || IsRings(id)) continue;
     if (run == nullptr || Memory(id) != run + run_bytes || run_bytes >= kMaxReturnBytes) {
       if (run != nullptr) madvise(run, run_bytes, MADV_DONTNEED);
       run = Memory(id);

@@ -27,6 +27,7 @@ class ChunkPool {
   // A bit for each window that keeps a chunk, and one for the thread that writes to it.
   using Holders = uint32_t;
   static constexpr Holders kWriter = 1U << 31;
+  static constexpr Holders kRingsCopy = 1U << 30;  // The ring has copied another chunk into it.
 
   ChunkPool() = default;
   ChunkPool(const ChunkPool&) = delete;
@@ -38,6 +39,11 @@ class ChunkPool {
   // An empty chunk, whose pages are already touched if any such is ready. 0 if none is free.
   ChunkId TryAcquire(Holders holders);
   void Drop(ChunkId id, Holders holders);
+
+  // The same from the ring's own chunks, whose pages are never returned while it runs. No other window may hold one.
+  ChunkId TryAcquireForRing(Holders holders) { return Hand(Pop(ring_), holders); }
+  bool IsRings(ChunkId id) const { return SlabOf(id).is_rings; }
+  Holders HoldersOf(ChunkId id) const { return EntryOf(id).holders.load(); }
 
   // A thread that exits parks its chunk, so that the next one fills the rest. The chunk keeps its kWriter.
   void Park(ChunkId id) { Push(parked_, id); }
@@ -73,6 +79,15 @@ class ChunkPool {
   // Takes `holders` off every chunk, and returns the pages that no other window keeps.
   void ReleaseAll(Holders holders);
 
+  // Gives the ring `count` chunks, with their pages. They are those of a file from `offset` on, unless `fd` is -1.
+  absl::Status MapRing(size_t count, int fd, size_t offset);
+
+  // Keeps the ring's free chunks from being handed out, until MapRing.
+  void HoldBackRing();
+
+  // Lets go of their pages and of the file. It is safe in a forked child, which must call it.
+  void UnmapRing();
+
  private:
   static constexpr uint32_t kSlabChunks = 2048;
   static constexpr size_t kSlabBytes = size_t{kSlabChunks} * chunk::kBytes;
@@ -86,6 +101,7 @@ class ChunkPool {
 
   struct Slab {
     char* memory = nullptr;
+    bool is_rings = false;
     std::array<Entry, kSlabChunks> entries;
   };
 
@@ -99,6 +115,8 @@ class ChunkPool {
 
   void Push(Stack& stack, ChunkId id);
   ChunkId Pop(Stack& stack);
+  ChunkId Hand(ChunkId id, Holders holders);
+  absl::Status AddSlab(bool is_rings);
 
   // Room for three windows of the largest size. A slab is published by pushing its chunks.
   std::array<Slab*, 3200> slabs_{};
@@ -106,6 +124,8 @@ class ChunkPool {
   Stack ready_ = 0;
   Stack cold_ = 0;
   Stack parked_ = 0;
+  Stack ring_ = 0;
+  std::vector<ChunkId> ring_unused_;  // Of the ring's slabs, and in no stack.
   std::atomic<int> ready_count_ = 0;
 };
 

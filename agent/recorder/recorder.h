@@ -34,6 +34,7 @@
 
 namespace fleetprof::agent {
 
+class Ring;
 class Window;
 
 // Why an event is not in a chunk.
@@ -65,6 +66,10 @@ struct Snapshot {
   std::array<uint64_t, kSourceCount> unreturned{};  // Buffers that were lent during the window, and are still out.
   std::array<uint64_t, kSourceCount> dropped{};
   std::array<uint64_t, kSourceCount> rejected{};
+  std::array<uint64_t, kSourceCount> overwritten{};
+
+  // If the chunks are copies of a ring's, this owns them. They may then have events from before `opened`.
+  std::shared_ptr<void> copies;
 };
 
 class Recorder {
@@ -140,6 +145,7 @@ class Recorder {
   StepCounter& steps() { return steps_; }
 
  private:
+  friend class Ring;
   friend class Window;
 
   // state_ is | epoch: 40 | open windows: 8 | their sources: 16 |. Opening or closing a window begins a new epoch, in
@@ -191,6 +197,7 @@ class Recorder {
   uint32_t Pay(uint32_t windows, int64_t bytes);  // Returns those that could.
   uint32_t WindowsWanting(SourceId source) const;
   void AskForPages();
+  void AskRingForRoom();
   void LeaveChunk(Thread& thread);
   ThreadWriter::NameRef Intern(ThreadWriter& writer, const EventClass& type, std::string_view name);
   void CountFor(uint32_t windows, SourceId source, Loss loss, uint64_t count);
@@ -217,6 +224,10 @@ class Recorder {
   std::atomic<int> headroom_ = 0;  // How many chunks to keep ready.
   std::atomic<int> demand_ = 0;    // A futex: 1 when more are wanted, 2 to stop.
   std::mutex mutex_;               // Never taken by a writer.
+
+  std::atomic<uint32_t> ring_window_ = 0;    // Its bit, if one of the windows is a Ring's.
+  std::atomic<int64_t> ring_low_bytes_ = 0;  // With less left than this, its thread is woken.
+  std::atomic<int> ring_demand_ = 0;         // A futex: 1 when it is wanted.
 };
 
 // A span of time over a Recorder. Destroying it frees its chunks.
@@ -239,6 +250,7 @@ class Window {
 
  private:
   friend class Recorder;
+  friend class Ring;
   Window(Recorder& recorder, size_t slot, Anchor opened) : recorder_(recorder), slot_(slot), opened_(opened) {}
 
   Recorder& recorder_;

@@ -177,9 +177,13 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
   }
   if (id == 0) {
     paid = Pay(paid, chunk::kBytes);
-    if (paid != 0) id = pool_.TryAcquire(paid | ChunkPool::kWriter);
-    if (id == 0) return false;
-    AskForPages();
+    if (paid == 0) return false;
+    if (paid == ring_window_.load(std::memory_order_relaxed)) id = pool_.TryAcquireForRing(paid | ChunkPool::kWriter);
+    if (id == 0) {
+      id = pool_.TryAcquire(paid | ChunkPool::kWriter);
+      if (id == 0) return false;
+      AskForPages();
+    }
   }
   thread.chunk = id;
   thread.state = state;
@@ -190,6 +194,7 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
 }
 
 uint32_t Recorder::Pay(uint32_t windows, int64_t bytes) {
+  const bool has_ring = (windows & ring_window_.load(std::memory_order_relaxed)) != 0;
   uint32_t paid = 0;
   for (; windows != 0; windows &= windows - 1) {
     std::atomic<int64_t>& left = slots_[std::countr_zero(windows)].bytes_left;
@@ -198,7 +203,20 @@ uint32_t Recorder::Pay(uint32_t windows, int64_t bytes) {
     }
     if (had >= bytes) paid |= 1U << std::countr_zero(windows);
   }
+  if (has_ring) AskRingForRoom();
   return paid;
+}
+
+void Recorder::AskRingForRoom() {
+  const uint32_t ring = ring_window_.load(std::memory_order_relaxed);
+  if (ring == 0 || slots_[std::countr_zero(ring)].bytes_left.load(std::memory_order_relaxed) >=
+                       ring_low_bytes_.load(std::memory_order_relaxed)) {
+    return;
+  }
+  // With a full ring every event comes here, so it looks before it writes.
+  if (ring_demand_.load(std::memory_order_relaxed) != 0 || ring_demand_.exchange(1) != 0) return;
+  const KeepErrno keep_errno;
+  syscall(SYS_futex, &ring_demand_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void Recorder::AskForPages() {

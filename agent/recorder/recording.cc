@@ -45,6 +45,18 @@ Recording::Recording(std::unique_ptr<Window> window, std::string step_scope, std
       step_scope_(std::move(step_scope)),
       snapshot_(window_->Close(stop_ticks)),
       scale_(snapshot_.opened, snapshot_.closed) {
+  Read();
+}
+
+Recording::Recording(Snapshot snapshot, std::string step_scope)
+    : step_scope_(std::move(step_scope)),
+      snapshot_(std::move(snapshot)),
+      earliest_end_(snapshot_.opened.ticks),
+      scale_(snapshot_.opened, snapshot_.closed) {
+  Read();
+}
+
+void Recording::Read() {
   std::array<StepTally, kStepOriginCount> tallies;
   for (const Snapshot::Chunk& held : snapshot_.chunks) {
     for (uint32_t at = sizeof(chunk::Header); at < held.committed;) {
@@ -59,6 +71,7 @@ Recording::Recording(std::unique_ptr<Window> window, std::string step_scope, std
   });
   for (size_t source = 0; source < kSourceCount; ++source) {
     counts_[source].dropped = snapshot_.dropped[source];
+    counts_[source].overwritten = snapshot_.overwritten[source];
     counts_[source].rejected = snapshot_.rejected[source];
   }
   for (size_t origin = kStepOriginCount - 1; origin > 0 && step_origin_ == StepOrigin::kNone; --origin) {
@@ -90,7 +103,7 @@ void Recording::Count(Segment& segment, std::array<StepTally, kStepOriginCount>&
         ++segment.events;
         ++counts.delivered;
         counts.truncated += event.truncated() ? 1 : 0;
-        if (event.unfinished && MarkClosedOver(event.record, snapshot_.stop_ticks)) {
+        if (event.unfinished && (event.start_ticks < earliest_end_ || MarkClosedOver(event.record, snapshot_.stop_ticks))) {
           ++counts.unfinished;
         } else if (const StepOrigin origin = origins[event.name_word()]; origin != StepOrigin::kNone) {
           const uint64_t length = std::max(chunk::EndOf(event.record).load(), event.start_ticks) - event.start_ticks;

@@ -44,7 +44,7 @@ struct RecordedEvent : chunk::Event {
   EventClass type;
   uint64_t start_ticks;
   uint64_t end_ticks;  // The stop, if it is unfinished.
-  bool unfinished;
+  bool unfinished;     // Or it began before the window, which only a ring knows of. Either way it is cut.
 
   std::string_view name() const { return chunk::NameText(name_record); }
 };
@@ -53,6 +53,9 @@ class Recording {
  public:
   // Closes the window, now or at `stop_ticks`. Ranges called `step_scope` are the steps, if there are any.
   Recording(std::unique_ptr<Window> window, std::string step_scope, std::optional<uint64_t> stop_ticks = std::nullopt);
+
+  // Of copies, which the snapshot owns.
+  Recording(Snapshot snapshot, std::string step_scope);
 
   const Snapshot& snapshot() const { return snapshot_; }
   int64_t start_unix_ns() const { return snapshot_.opened.unix_ns; }
@@ -85,7 +88,7 @@ class Recording {
   const std::vector<Segment>& segments() const { return segments_; }
 
   // Calls on_name(word, name_record) and on_event(const RecordedEvent&) in the order of recording. Leaves out events
-  // after the stop, and the events and names of sources that only another window wanted.
+  // outside the window, and the events and names of sources that only another window wanted.
   template <typename OnName, typename OnEvent>
   uint32_t ForEach(const Segment& segment, OnName on_name, OnEvent on_event) const {
     const uint64_t base = segment.record().base_ticks;
@@ -104,7 +107,8 @@ class Recording {
           if (start > stop || (snapshot_.sources & Bit(type.source)) == 0) return;
           // An open range's mark is greater than any time.
           const uint64_t end = std::max(start, chunk::EndOf(event.record).load(std::memory_order_relaxed));
-          on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop), end > stop});
+          if (end < earliest_end_) return;
+          on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop), end > stop || (start < earliest_end_)});
         });
   }
 
@@ -119,10 +123,12 @@ class Recording {
   StepOrigin OriginOf(const char* name_record) const;
   void Count(Segment& segment, std::array<StepTally, kStepOriginCount>& tallies);
   void NumberSteps();
+  void Read();
 
   std::unique_ptr<Window> window_;
   std::string step_scope_;
   Snapshot snapshot_;
+  uint64_t earliest_end_ = 0;  // The start of a ring's window. Any other has no event before its start.
   TickScale scale_;
   std::vector<Segment> segments_;
   std::map<int64_t, std::string> thread_names_;

@@ -50,12 +50,14 @@ cc_library(
         "capture.cc",
         "core.cc",
         "explain.cc",
+        "flight_recorder.cc",
         "source_runner.cc",
     ],
     hdrs = [
         "capture.h",
         "core.h",
         "explain.h",
+        "flight_recorder.h",
         "source_runner.h",
     ],
     deps = [
@@ -65,8 +67,11 @@ cc_library(
         "//agent/device:activity",
         "//agent/export:digest",
         "//agent/export:xspace_export",
+        "//agent/ring",
+        "//agent/ring:ring_file",
         "//agent/sources:all_sources",
         "//local:launcher",
+        "//trace:report_json",
     ],
 )
 

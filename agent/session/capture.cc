@@ -36,9 +36,16 @@ trace::Digest Trace::Summarize() const {
   return *digest_;
 }
 
-absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options) {
+absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options, std::shared_ptr<FlightRecorder> flight) {
   const local::Settings& settings = core.settings;
-  const absl::StatusOr<SourceSet> sources = core.ChooseSources(options.sources);
+  if (options.from_ring && flight == nullptr) {
+    return absl::FailedPreconditionError(
+        "its flight recorder is off, so it has no past. Turn that on with `fleetprof configure`, or with `fleetprof run "
+        "--flight-recorder 64MiB`");
+  }
+  if (flight != nullptr) options.sources = flight->options().sources;
+  if (flight != nullptr && options.step_scope.empty()) options.step_scope = flight->options().step_scope;
+  const absl::StatusOr<SourceSet> sources = flight != nullptr ? flight->sources() : core.ChooseSources(options.sources);
   if (!sources.ok()) return sources.status();
   if (options.sources.empty()) options.sources = settings.sources;
   if (options.step_scope.empty()) options.step_scope = settings.step_scope;
@@ -61,18 +68,18 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   absl::StatusOr<MemoryLedger::Promise> promise =
       core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);
   if (!promise.ok()) return promise.status();
-  return std::unique_ptr<Capture>(new Capture(core, std::move(options), *sources, *std::move(promise)));
+  return std::unique_ptr<Capture>(new Capture(core, std::move(options), *sources, *std::move(promise), std::move(flight)));
 }
 
-Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise)
+Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise, std::shared_ptr<FlightRecorder> flight)
     : core_(core),
       options_(std::move(options)),
       sources_(sources),
       budget_bytes_(promise.bytes()),
       export_bytes_(std::clamp<uint64_t>(budget_bytes_ / 16, 256 << 10, 16 << 20)),
       promise_(std::move(promise)),
-      lease_(core.runner.Acquire(sources, {.record_shapes = options_.record_shapes, .device_calls = !options_.light})) {
-}
+      lease_(core.runner.Acquire(flight != nullptr ? 0 : sources, {.record_shapes = options_.record_shapes, .device_calls = !options_.light})),
+      flight_(std::move(flight)) {}
 
 Capture::~Capture() {
   if (window_ != nullptr) core_.EndCapture(sources_);
@@ -101,6 +108,31 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
   }
   auto recording = std::make_unique<Recording>(std::move(window_), options_.step_scope, stop_ticks);
   core_.EndCapture(sources_);
+  return MakeTrace(std::move(recording), *lease_, std::move(stop_reason), {});
+}
+
+std::shared_ptr<const Trace> Capture::Cut(int64_t from_unix_ns, int64_t until_unix_ns) {
+  const std::shared_ptr<FlightRecorder> flight = std::move(flight_);
+  flight->lease().Flush(kLongestFlush);
+  absl::StatusOr<Ring::Past> past = flight->ring().Take(from_unix_ns, until_unix_ns, budget_bytes_ - export_bytes_);
+  std::vector<std::string> warnings = flight->Status().notes;
+  if (!past.ok()) {
+    warnings.push_back(absl::StrCat("The ring could not be read: ", past.status().message(), "."));
+    const Anchor now = core_.recorder.clock().Read();
+    past = Ring::Past{{.opened = now, .closed = now, .stop_ticks = now.ticks}, from_unix_ns};
+  }
+  const int64_t complete_since = past->complete_since_unix_ns;
+  auto recording = std::make_unique<Recording>(std::move(past->snapshot), options_.step_scope);
+  if (complete_since > from_unix_ns) {
+    // Unless it has wrapped, the recording begins where the ring did.
+    const bool has_wrapped = complete_since > recording->start_unix_ns() + 1'000'000;
+    warnings.push_back(ExplainShortPast(until_unix_ns - from_unix_ns, until_unix_ns - complete_since, has_wrapped));
+  }
+  return MakeTrace(std::move(recording), flight->lease(), "ring", std::move(warnings));
+}
+
+std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease, std::string stop_reason,
+                                                std::vector<std::string> warnings) {
   trace::CaptureReport report{.identity = core_.Identity(),
                               .session_id = options_.id,
                               .owner = options_.owner,
@@ -109,7 +141,8 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
                               .stop_reason = std::move(stop_reason),
                               .buffer_bytes = budget_bytes_,
                               .used_bytes = recording->used_bytes(),
-                              .steps = recording->steps()};
+                              .steps = recording->steps(),
+                              .warnings = std::move(warnings)};
   if (budget_bytes_ < options_.buffer_bytes) {
     report.warnings.push_back(absl::StrCat("The buffer was reduced from ", local::FormatSize(options_.buffer_bytes),
                                            " to ", local::FormatSize(budget_bytes_),
@@ -130,10 +163,10 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
     SourceFacts facts{.name = name,
                       .asked_for = std::ranges::find(asked_for, name) != asked_for.end(),
                       .found = source != nullptr ? source->Probe().detail : "",
-                      .outcome = lease_->Outcome(id),
+                      .outcome = lease.Outcome(id),
                       .counts = recording->counts(id)};
     // Now and not at export, since the names that its buffers point to may die when the source detaches.
-    const bool has_buffers = source != nullptr && (lease_->AttachedDevices() & Bit(id)) != 0;
+    const bool has_buffers = source != nullptr && (lease.AttachedDevices() & Bit(id)) != 0;
     if (const std::unique_ptr<DeviceDecoder> decoder = has_buffers ? source->AsDevice()->Decoder() : nullptr) {
       Activity& activity = activities.emplace_back(DecodeActivity(*recording, id, *decoder, limits.pace));
       activity.source_name = name;

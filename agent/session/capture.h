@@ -18,6 +18,7 @@
 #include "agent/recorder/recording.h"
 #include "agent/session/control.h"
 #include "agent/session/core.h"
+#include "agent/session/flight_recorder.h"
 
 namespace fleetprof::agent {
 
@@ -57,8 +58,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
 class Capture {
  public:
   // Checks the sources and the budget, reserves the memory, and asks the sources to attach. What the options leave
-  // open comes from the process's settings.
-  static absl::StatusOr<std::unique_ptr<Capture>> Prepare(Core& core, SessionOptions options);
+  // open comes from the process's settings. One that is `from_ring` needs the flight recorder.
+  static absl::StatusOr<std::unique_ptr<Capture>> Prepare(Core& core, SessionOptions options, std::shared_ptr<FlightRecorder> flight = nullptr);
 
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -75,8 +76,14 @@ class Capture {
   const Window& window() const { return *window_; }
   std::shared_ptr<const Trace> Close(std::string stop_reason, std::optional<uint64_t> stop_ticks = std::nullopt);
 
+  // In place of Open and Close, for one that is `from_ring`.
+  std::shared_ptr<const Trace> Cut(int64_t from_unix_ns, int64_t until_unix_ns);
+
  private:
-  Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise);
+  Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise, std::shared_ptr<FlightRecorder> flight);
+
+  std::shared_ptr<const Trace> MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease, std::string stop_reason,
+                                         std::vector<std::string> warnings);
 
   Core& core_;
   const SessionOptions options_;
@@ -86,6 +93,7 @@ class Capture {
   MemoryLedger::Promise promise_;
   std::unique_ptr<SourceRunner::Lease> lease_;
   std::unique_ptr<Window> window_;
+  std::shared_ptr<FlightRecorder> flight_;
 };
 
 }  // namespace fleetprof::agent

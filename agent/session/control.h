@@ -39,6 +39,7 @@ struct SessionOptions {
   bool record_shapes = false;
   bool light = false;
   bool force = false;
+  bool from_ring = false;
   int64_t hold_ns = 0;
   std::string memo;
 
@@ -50,6 +51,23 @@ struct SessionOptions {
 
   // The default budget is divided by this, for a caller that will hold copies of the trace.
   uint32_t default_buffer_divisor = 1;
+};
+
+struct RingOptions {
+  uint64_t bytes = 0;
+  std::vector<std::string> sources;
+  std::string step_scope;
+  bool record_shapes = false;
+  bool light = false;
+
+  bool operator==(const RingOptions&) const = default;
+};
+
+struct RingStatus {
+  uint64_t bytes = 0;
+  std::vector<std::string> sources;
+  int64_t complete_since_unix_ns = 0;
+  std::vector<std::string> notes;
 };
 
 enum class SessionState : uint8_t { kStarting, kRecording, kStopped, kHeld };
@@ -74,6 +92,7 @@ struct AgentStatus {
   trace::Identity identity;
   std::vector<SourceStatus> sources;
   std::optional<SessionInfo> session;
+  std::optional<RingStatus> ring;
 };
 
 class Control {
@@ -100,6 +119,8 @@ class Control {
   virtual absl::StatusOr<trace::Digest> Summarize(std::string_view id) = 0;
 
   virtual absl::Status Release(std::string_view id) = 0;
+
+  virtual absl::Status Configure(const RingOptions& options) = 0;
 };
 
 }  // namespace fleetprof::agent

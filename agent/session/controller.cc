@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -50,6 +51,8 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
                                                    " is past the agent's time limit of ", Spell(time_limit),
                                                    ". Start the process with a larger FLEETPROF_TIME_LIMIT"));
   }
+  if (options.from_ring && (options.duration_ns == 0 || options.steps != 0 || !options.sources.empty()))
+    return absl::InvalidArgumentError("a window from the flight recorder needs a duration, and takes no steps or sources");
   if (options.hold_ns < 0) return absl::InvalidArgumentError("the time to hold the session is negative");
   return CheckSchedule(options.start_unix_ns, options.memo, time_limit);
 }
@@ -59,12 +62,19 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
 struct Controller::Session {
   SessionInfo info;
   bool begins_later = false;
+  bool from_ring = false;
   bool stop_wanted = false;
   absl::Status failure;  // Why it never recorded.
   int64_t keep_ns = 0;
   int64_t length_ns = 0;               // The longest that it may record.
   std::shared_ptr<const Trace> trace;  // Set while it is stopped and current.
   trace::CaptureReport report;
+
+  // Only the flight recorder knows the past.
+  int64_t StartFor(int64_t asked_unix_ns) const {
+    if (!from_ring) return std::max(asked_unix_ns, UnixNanos());
+    return asked_unix_ns > 0 ? asked_unix_ns : UnixNanos() - length_ns;
+  }
 };
 
 Controller::~Controller() {
@@ -84,9 +94,47 @@ AgentStatus Controller::Status() {
     status.sources.push_back(
         {std::move(name), found.available, found.detail, (defaults & Bit(static_cast<SourceId>(source))) != 0});
   }
+  if (const std::shared_ptr<FlightRecorder> flight = flight_recorder()) status.ring = flight->Status();
   const Lock lock(mutex_);
   if (current_ != nullptr) status.session = current_->info;
   return status;
+}
+
+std::shared_ptr<FlightRecorder> Controller::flight_recorder() const {
+  const Lock lock(mutex_);
+  return flight_;
+}
+
+absl::Status Controller::Configure(const RingOptions& options) {
+  const uint64_t most = core_.settings.limits.max_buffer;
+  if (options.bytes != 0 && (options.bytes < local::kMinBufferBytes || options.bytes > most)) {
+    return absl::InvalidArgumentError(absl::StrCat("a ring must be between ", local::FormatSize(local::kMinBufferBytes), " and ",
+                                                   local::FormatSize(most), ", which is the agent's FLEETPROF_MAX_BUFFER"));
+  }
+  const absl::Status names = Check({.step_scope = options.step_scope}, core_.settings.time_limit);
+  return names.ok() ? SetFlightRecorder(options, kLongestSourceWait) : names;
+}
+
+absl::Status Controller::SetFlightRecorder(const RingOptions& options, nanoseconds source_wait) {
+  const Lock starting(start_mutex_);
+  // Before the old ring is discarded, so that a mistake loses nothing.
+  if (const absl::StatusOr<SourceSet> sources = core_.ChooseSources(options.sources); !sources.ok()) return sources.status();
+  Lock lock(mutex_);
+  if (flight_ != nullptr && options == ring_options_) return absl::OkStatus();
+  if (current_ != nullptr && current_->from_ring && current_->info.state != SessionState::kStopped)
+    return absl::FailedPreconditionError(absl::StrCat("a session of ", current_->info.owner, " is reading the flight recorder"));
+  std::shared_ptr<FlightRecorder> old = std::move(flight_);
+  lock.unlock();
+  // A status may have it for a moment.
+  while (old.use_count() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  old.reset();
+  if (options.bytes == 0) return absl::OkStatus();
+  absl::StatusOr<std::shared_ptr<FlightRecorder>> flight = FlightRecorder::Start(core_, options, source_wait);
+  if (!flight.ok()) return flight.status();
+  ring_options_ = options;
+  lock.lock();
+  flight_ = *std::move(flight);
+  return absl::OkStatus();
 }
 
 absl::Status Controller::CheckRoomFor(const SessionOptions& options) const {
@@ -137,19 +185,20 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   if (absl::Status status = CheckRoomFor(options); !status.ok()) return status;
   lock.unlock();
   // Before anything is discarded, so that a forced start with a bad option loses nothing.
-  absl::StatusOr<std::unique_ptr<Capture>> prepared = Capture::Prepare(core_, options);
+  absl::StatusOr<std::unique_ptr<Capture>> prepared = Capture::Prepare(core_, options, options.from_ring ? flight_recorder() : nullptr);
   if (!prepared.ok()) return prepared.status();
 
   const int64_t now = UnixNanos();
   const auto session = std::make_shared<Session>(Session{
       .info = {.id = options.id,
                .owner = options.owner,
-               .start_unix_ns = std::max(options.start_unix_ns, now),
                .memo = options.memo},
       .begins_later = options.start_unix_ns > now,
+      .from_ring = options.from_ring,
       .keep_ns =
           options.in_process ? 0 : std::min(options.keep_ns != 0 ? options.keep_ns : kForeverNs, core_.settings.keep)});
   session->length_ns = options.duration_ns != 0 ? options.duration_ns : core_.settings.time_limit;
+  session->info.start_unix_ns = session->StartFor(options.start_unix_ns);
   if (!options.in_process) {
     session->info.deadline_unix_ns = session->info.start_unix_ns + options.hold_ns + session->length_ns;
   }
@@ -183,7 +232,7 @@ absl::StatusOr<SessionInfo> Controller::Schedule(std::string_view id, int64_t st
   SessionInfo& info = session.info;
   if (info.state != SessionState::kHeld) return info;
   info.state = SessionState::kStarting;
-  info.start_unix_ns = std::max(start_unix_ns, UnixNanos());
+  info.start_unix_ns = session.StartFor(start_unix_ns);
   info.deadline_unix_ns = info.start_unix_ns + session.length_ns;
   info.memo = std::move(memo);
   session.begins_later = true;
@@ -200,7 +249,7 @@ void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture)
     Forget(absl::StrCat("could not start: ", status.message()));
     return;
   }
-  RecordUntilStop(*session, capture);
+  session->from_ring ? CutFromRing(*session, capture) : RecordUntilStop(*session, capture);
   Keep(session);
 }
 
@@ -219,6 +268,7 @@ absl::Status Controller::Begin(Session& session, Capture& capture) {
     changed_.wait_for(lock, nanoseconds(session.info.start_unix_ns - UnixNanos()), [&] { return session.stop_wanted; });
   }
   lock.unlock();
+  if (options.from_ring) return absl::OkStatus();
   core_.recorder.steps().Arm(options.steps, options.step_scope, core_.recorder.clock().Ticks());
   return capture.Open();
 }
@@ -254,8 +304,22 @@ void Controller::RecordUntilStop(Session& session, Capture& capture) {
   const char* const by_time = options.duration_ns != 0 ? "duration" : "time_limit";
   const char* const reason = steps_done ? "steps" : session.stop_wanted ? "request" : by_time;
   lock.unlock();
-  std::shared_ptr<const Trace> trace = capture.Close(reason, steps_done);
-  lock.lock();
+  Finish(session, capture.Close(reason, steps_done));
+}
+
+void Controller::CutFromRing(Session& session, Capture& capture) {
+  Lock lock(mutex_);
+  session.info.state = SessionState::kRecording;
+  const int64_t from = session.info.start_unix_ns;
+  const int64_t until = session.info.deadline_unix_ns = from + session.length_ns;
+  changed_.notify_all();
+  changed_.wait_for(lock, nanoseconds(until - UnixNanos()), [&] { return session.stop_wanted; });
+  lock.unlock();
+  Finish(session, capture.Cut(from, until));
+}
+
+void Controller::Finish(Session& session, std::shared_ptr<const Trace> trace) {
+  const Lock lock(mutex_);
   core_.SetSessionRunning(false);
   session.report = trace->report();
   std::erase_if(traces_, [](const std::weak_ptr<const Trace>& old) { return old.expired(); });

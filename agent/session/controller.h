@@ -39,6 +39,13 @@ class Controller : public Control {
   absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id, const ExportOptions& options) override;
   absl::StatusOr<trace::Digest> Summarize(std::string_view id) override;
   absl::Status Release(std::string_view id) override;
+  absl::Status Configure(const RingOptions& options) override;
+
+  // For the process's own settings, which no limit binds.
+  absl::Status SetFlightRecorder(const RingOptions& options, std::chrono::nanoseconds source_wait);
+
+  // Null while it is off.
+  std::shared_ptr<FlightRecorder> flight_recorder() const;
 
  private:
   struct Session;
@@ -58,6 +65,8 @@ class Controller : public Control {
   absl::Status Begin(Session& session, Capture& capture);
   absl::Status Hold(Session& session, int64_t hold_ns, Lock& lock);
   void RecordUntilStop(Session& session, Capture& capture);
+  void CutFromRing(Session& session, Capture& capture);
+  void Finish(Session& session, std::shared_ptr<const Trace> trace);
   void Keep(const std::shared_ptr<Session>& session);
 
   Core& core_;
@@ -65,6 +74,8 @@ class Controller : public Control {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<Session> current_;
+  RingOptions ring_options_;  // As they were asked for. Under start_mutex_.
+  std::shared_ptr<FlightRecorder> flight_;
   std::deque<std::pair<std::string, std::string>> fates_;  // What became of the last few, by id.
   std::vector<std::weak_ptr<const Trace>> traces_;         // Downloads keep them alive past their sessions.
   std::vector<std::future<void>> threads_;

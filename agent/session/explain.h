@@ -25,6 +25,9 @@ struct SourceFacts {
 // Adds a source and its warnings to a report that has its times and its budget.
 void ExplainSource(const SourceFacts& source, trace::CaptureReport& report);
 
+// For a window that reaches further back than the flight recorder does.
+std::string ExplainShortPast(int64_t asked_ns, int64_t complete_ns, bool has_wrapped);
+
 // Adds the warnings about the whole, once all the sources are there.
 void ExplainCapture(const SessionOptions& options, trace::CaptureReport& report);
 

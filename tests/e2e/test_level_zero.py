@@ -136,7 +136,8 @@ def test_a_replay_does_not_take_the_times_of_the_one_before(machine):
     source = """
         context = xpu.Context()
         queue, event = context.queue(), context.event(xpu.HOST_VISIBLE | xpu.TIMESTAMPS)
-        copies, gate, here, there = context.queue(ordinal=xpu.COPY_ENGINE), context.event(), context.memory(), context.memory()
+        copies, gate = context.queue(ordinal=xpu.COPY_ENGINE), context.event()
+        here, there = context.memory(), context.memory()
         with profile("logs"):
             regular = context.regular().launch("first", micros=60_000)
             xpu.call("CommandListAppendEventReset", regular, event)

@@ -104,6 +104,9 @@ class CuptiSource final : public DeviceSource {
     return notes_;
   }
 
+  // There are buffers only once CUPTI is bound.
+  uint64_t Disown(std::span<char> buffer) override { return CountRecords(bound_->library, buffer, true); }
+
   bool HoldsTracer() const override { return holds_tracer_.load(); }
 
   // CUDA cannot be used in the child of a process that has initialised it, and its locks may be taken.

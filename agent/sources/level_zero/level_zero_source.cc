@@ -73,6 +73,8 @@ class LevelZeroSource final : public DeviceSource {
     return hooks != nullptr ? log_.Decoder(hooks->tracer.Converter()) : nullptr;
   }
 
+  uint64_t Disown(std::span<char> buffer) override { return RecordCache::Count(buffer); }
+
   std::vector<std::string> Notes() override {
     Hooks* const hooks = hooks_.load();
     std::vector<std::string> notes = hooks != nullptr ? hooks->tracer.Notes() : std::vector<std::string>();

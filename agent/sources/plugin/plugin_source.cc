@@ -74,6 +74,7 @@ class PluginSource final : public DeviceSource {
 
   std::unique_ptr<DeviceDecoder> Decoder() override { return host_.log.Decoder(); }
   std::vector<std::string> Notes() override { return host_.log.Notes(); }
+  uint64_t Disown(std::span<char> buffer) override { return RecordCache::Count(buffer); }
   uint64_t OwnBytes() const override { return borrows_.load() ? BufferPool::kBuffers * BufferPool::kBufferBytes : 0; }
 
   // No vendor's runtime survives a fork.

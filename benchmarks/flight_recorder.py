@@ -1,0 +1,65 @@
+"""What the flight recorder costs a scope beside an ordinary capture, and its memory over a billion events."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from benchmarks._figures import Figures, median_ratio
+from benchmarks._hosts import BUILT, FLEETPROF, Program, measure_fleetprof, started, status
+
+EVENTS, ROUNDS = 1_000_000, 7
+MANY = 1_000_000_000
+
+
+@contextlib.contextmanager
+def turning_ring() -> Iterator[Program]:
+    """A process whose ring has wrapped."""
+    with started([FLEETPROF, "run", "--flight-recorder", "64MiB", "--", BUILT / "fleetprof_host"]) as process:
+        host = Program(process)
+        host.order("short", 10 * EVENTS)
+        yield host
+
+
+def dropped_share(host: Program) -> float:
+    """Of all its events. One that is dropped costs less than one that is recorded."""
+    with tempfile.TemporaryDirectory() as logdir:
+        command = [str(FLEETPROF), "capture", f"pid:{host.process.pid}", "--last", "9m", "--logdir", logdir, "--json"]
+        reply = subprocess.run(command, capture_output=True, check=True).stdout
+    counts = json.loads(reply)["processes"][0]["report"]["sources"][0]
+    return float(counts["dropped"] / counts["seen"])
+
+
+def main() -> int:
+    figures = Figures("", "in the ring", "in a capture", "ratio")
+    ring, ordinary = [], []
+    for _ in range(ROUNDS):
+        with turning_ring() as host:
+            ring.append(host.order("short", EVENTS))
+        ordinary.append(measure_fleetprof("short", EVENTS))
+    for label, ours, usual, target in (
+        ("A scope", [run[0] for run in ring], [run.thread_ns for run in ordinary], "at most 1.1"),
+        ("  with the agent's threads", [run[1] for run in ring], [run.process_ns for run in ordinary], ""),
+    ):
+        ratio = median_ratio(ours, usual)
+        cells = f"{median(ours):.1f} ns", f"{median(usual):.1f} ns", f"{ratio:.2f}"
+        figures.add(label, *cells, target=target, met=ratio <= 1.1 or not target)
+
+    with turning_ring() as host:
+        file = Path(f"/proc/{host.process.pid}/status")
+        before = status(file)["VmRSS"]
+        host.order("short", MANY)
+        growth = (status(file)["VmRSS"] - before) / 2**20
+        figures.add("Growth over a billion more events", f"{growth:.2f} MiB", "", "", target="flat", met=growth < 1)
+        figures.add("Dropped, at full speed", f"{dropped_share(host):.3%}", "", "")
+    return figures.print()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

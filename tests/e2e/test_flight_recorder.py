@@ -1,0 +1,240 @@
+"""The flight recorder: the past of a running process, and the last seconds of a dead one."""
+
+import os
+import signal
+import struct
+import subprocess
+
+import pytest
+
+from tests.harness import xprof
+from tests.harness.cuda import stand_ins
+from tests.harness.machine import wait_until
+from tests.harness.paths import FLEETPROF, PYTHON
+from tests.harness.traces import Trace, only_trace, trace_files
+
+# It runs each line that it is sent.
+OBEDIENT = """
+    import ctypes, os, sys, threading, time, warnings
+    import fleetprof
+    warnings.simplefilter("ignore", DeprecationWarning)
+
+    def work(name, count=1):
+        for number in range(count):
+            with fleetprof.scope(name):
+                if number % 2000 == 1999:
+                    time.sleep(0.01)  # On a busy machine, the ring's thread needs a turn.
+
+    def begin(name):
+        scope = fleetprof.scope(name)
+        scope.__enter__()
+        return scope
+
+    print("ready")
+    for line in sys.stdin:
+        exec(line)
+        print("done")
+"""
+
+
+def serve(machine, size="4MiB", **options):
+    host = machine.serve_python(OBEDIENT, run_options=["--flight-recorder", size] if size else [], **options)
+    host.do = lambda line: (host.send(line), host.expect("done"))
+    return host
+
+
+def rings(machine):
+    return sorted(machine.runtime.glob("rings/*.ring"))
+
+
+def settle(machine, host, count=1):
+    """Waits until the process writes to its file."""
+    host.do("work('first')")
+    wait_until(lambda: len(rings(machine)) == count, "the ring's file")
+    machine.fleetprof("configure", host.address)
+
+
+def last(machine, target, time="1m", logdir="logs"):
+    machine.fleetprof("capture", target, "--last", time, "--logdir", logdir)
+    return only_trace(machine.folder / logdir)
+
+
+def test_the_past_is_there_before_anyone_looks_and_the_ring_goes_on(machine):
+    host = serve(machine)
+    host.do("outer = begin('still open'); work('long ago'); time.sleep(3); work('just now', 3)")
+    recent = last(machine, host.address, "2500ms", "recent")
+    assert [event.name for event in recent.events] == ["still open", *["just now"] * 3]
+    assert (recent.report["stop_reason"], recent.warnings) == ("ring", [])
+    assert recent.report["stop_unix_ns"] - recent.report["start_unix_ns"] == pytest.approx(2.5e9, abs=1e6)
+
+    host.do("work('later')")
+    whole = last(machine, host.address)
+    assert [len(whole.named(name)) for name in ("long ago", "just now", "later")] == [1, 3, 1]
+    assert "of the 1m. Before that, the flight recorder was off" in whole.warnings[0]
+    (viewer,) = xprof.convert(machine, (trace_files(machine.logdir)[0], "trace_viewer@"))
+    assert {each.name for each in xprof.slices(viewer)} == {"still open", "long ago", "just now", "later"}
+    host.finish()
+    assert (rings(machine), host.errors()) == ([], "")
+
+
+def test_a_ring_that_wraps_keeps_quiet_threads_and_open_ranges_and_says_how_far_it_is_complete(machine):
+    host = serve(machine, "2MiB")
+    host.do("outer = begin('still open'); threading.Thread(target=work, args=['quiet', 5]).start()")
+    host.do("work('busy', 300_000); [work(f'never again {number}') for number in range(3000)]")
+    trace = last(machine, host.address)
+    report = trace.source("annotations")
+    assert report["seen"] == 303_006 and report["overwritten"] + report["dropped"] > 150_000
+    assert len(trace.named("quiet")) == 5 and trace.named("still open")[0].stats == {"unfinished": 1}
+    assert "events were overwritten" in trace.warnings[0]
+
+
+def test_an_ordinary_capture_works_while_the_ring_runs(machine):
+    host = serve(machine, "1MiB")
+    settle(machine, host)
+    machine.fleetprof("start", host.address)
+    host.do("work('in both', 150_000)")
+    machine.fleetprof("stop", host.address)
+    machine.fleetprof("collect", host.address, "--logdir", "ordinary")
+    ordinary = only_trace(machine.folder / "ordinary")
+    assert (len(ordinary.events), ordinary.warnings) == (150_000, [])
+    host.do("work('after'); assert not fleetprof.session_active()")
+    trace = last(machine, host.address)
+    assert trace.named("after") and 20_000 < len(trace.named("in both")) < 70_000
+
+
+def test_all_workers_give_the_same_window(machine):
+    source = """
+        import os, time, fleetprof
+        if os.fork() and os.fork():
+            print("ready")
+        while True:
+            with fleetprof.scope(f"work of {os.getpid()}"):
+                time.sleep(0.005)
+    """
+    host = machine.serve_python(source, run_options=["--flight-recorder", "1MiB"], env={"PYTHONWARNINGS": "ignore"})
+    wait_until(lambda: len(rings(machine)) == 3, "each worker's ring")
+    machine.run("sleep", "0.6")
+    machine.fleetprof("capture", host.address, "--last", "300ms", "--logdir", "logs")
+    traces = list(map(Trace, trace_files(machine.logdir)))
+    assert [{event.name for event in trace.events} for trace in traces] == [{f"work of {trace.report['identity']['pid']}"} for trace in traces]
+    starts = [trace.report["start_unix_ns"] for trace in traces]
+    assert len(starts) == 3 and max(starts) - min(starts) < 20e6
+
+
+def test_it_is_turned_on_and_off_in_a_running_process(machine):
+    host = serve(machine, None, env={"FLEETPROF_MAX_BUFFER": "256MiB"})
+    refused = machine.fleetprof("capture", host.address, "--last", "1s", "--logdir", "logs", status=1)
+    assert "its flight recorder is off" in refused.stderr
+
+    def configure(*options, **keywords):
+        return machine.fleetprof_json("configure", host.address, *options, **keywords)["processes"][0]
+
+    assert configure()["flight_recorder"] is None
+    for round in range(3):
+        state = configure("--flight-recorder", "2MiB")["flight_recorder"]
+        assert (state["bytes"], state["sources"]) == (2 << 20, ["annotations", "torch", "nvtx"])
+        settle(machine, host)
+        host.do(f"work('round {round}')")
+        configure("--flight-recorder", "2MiB")
+        assert "FLEETPROF_MAX_BUFFER" in configure("--flight-recorder", "1GiB", status=1)["error"]
+        assert "plugin:none" in configure("--flight-recorder", "4MiB", "--sources", "plugin:none", status=1)["error"]
+        assert [event.name for event in last(machine, host.address, logdir=f"logs{round}").events] == ["first", f"round {round}"]
+        assert configure("--flight-recorder", "off")["flight_recorder"] is None and rings(machine) == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["capture", "local", "--last", "1s", "--duration", "1s", "--logdir", "logs"],
+        ["capture", "local", "--last", "1s", "--sources", "torch", "--logdir", "logs"],
+        ["configure", "local", "--flight-recorder", "1KiB"],
+        ["configure", "local", "--shapes"],
+        ["recover", "--last", "0s", "--logdir", "logs"],
+        ["run", "--flight-recorder", "lots", "--", "true"],
+    ],
+)
+def test_wrong_usage(machine, arguments):
+    assert arguments[2 if arguments[1] == "local" else 1] in machine.fleetprof(*arguments, status=2).stderr
+
+
+def test_a_devices_buffers_are_decoded_for_each_capture_and_only_if_it_is_named(machine):
+    host = serve(machine, env=stand_ins(13) | {"FLEETPROF_SOURCES": "cpu,cuda"})
+    host.do("from tests.cuda import gpu; gpu.init(); gpu.wait_for('subscribed', 1); time.sleep(0.2)")
+    host.do("gpu.launch('before'); now = time.time_ns(); gpu.work(gpu.OVERHEAD, code=1, bytes=16, start=now, end=now + 1)")
+    assert last(machine, host.address, logdir="first").named("before")
+    host.do("scope = begin('forward'); gpu.launch('after'); scope.__exit__(None, None, None)")
+    trace = last(machine, host.address)
+    assert trace.named("before") and trace.named("after")[0].stats["scope"] == "forward"
+    host.kill(), host.wait()
+    (recovered,) = machine.fleetprof_json("recover", "--logdir", "recovered")["processes"]
+    assert any("buffers of devices' records" in warning for warning in recovered["report"]["warnings"])
+
+
+@pytest.mark.parametrize("death", ["os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15)", "ctypes.string_at(0)", "os._exit(0)"])
+def test_the_last_moment_survives(machine, death):
+    host = serve(machine, "1MiB")
+    host.do("fleetprof.set_label('team', 'search'); main = begin('main')")
+    settle(machine, host)
+    assert "no process has left a ring" in machine.fleetprof("recover", "--logdir", "logs", status=1).stderr
+    host.send(f"work('old', 100_000); work('last words'); fatal = begin('fatal'); {death}")
+    host.wait()
+    assert "Open at its end: main, fatal" in machine.fleetprof("recover", "--logdir", "logs").stdout
+    trace = only_trace(machine.logdir)
+    assert len(trace.named("last words")) == 1 and len(trace.named("old")) > 20_000
+    assert (trace.report["identity"]["pid"], trace.report["identity"]["labels"]) == (host.pid, {"team": "search"})
+    assert (trace.report["stop_reason"], rings(machine)) == ("crash", [])
+    assert trace.source("annotations")["dropped"] is None and "complete for the last" in trace.warnings[0]
+
+
+def test_a_child_neither_writes_to_its_parents_ring_nor_keeps_it_alive_nor_has_one_for_nothing(machine):
+    host = serve(machine)
+    settle(machine, host)
+    host.do("shared = begin('parent'); told, tell = os.pipe(); os.system('sleep 0.1')")
+    host.do("os.fork() or (shared.__exit__(None, None, None), os.write(tell, b'x'), time.sleep(600)); os.read(told, 1)")
+    assert len(rings(machine)) == 1
+    os.kill(host.pid, signal.SIGKILL), host.wait()
+    assert machine.fleetprof_json("recover", "--logdir", "logs")["processes"][0]["open"] == ["parent"]
+
+
+def test_damaged_rings_are_errors_of_their_own_and_old_ones_are_removed(machine):
+    host = serve(machine, "1MiB")
+    settle(machine, host)
+    host.do("work('sound', 100)")
+    host.kill(), host.wait()
+    (file,) = rings(machine)
+    ring = file.read_bytes()
+    at = ring.index(b"sound") + 8 + 50 * 16
+    for name, damaged in {
+        "torn": ring[:at] + bytes(8) + ring[at + 8 :],
+        "newer": ring[:16] + struct.pack("I", 2) + ring[20:],
+        "text": b"no ring",
+    }.items():
+        (file.parent / f"{name}.ring").write_bytes(damaged)
+    reply = machine.fleetprof_json("recover", "--logdir", "logs", "--keep", status=3)
+    found = {each["ring"].rpartition("/")[2]: each for each in reply["processes"]}
+    assert "version 2" in found["newer.ring"]["error"] and "it is no ring" in found["text.ring"]["error"]
+    counts = [found[name]["report"]["sources"][0] for name in (file.name, "torn.ring")]
+    assert [(each["delivered"], each["rejected"], each["dropped"]) for each in counts] == [(101, 0, 0), (51, 1, None)]
+
+    successor = serve(machine, env={"FLEETPROF_KEEP": "1ms"})
+    settle(machine, successor)
+    assert rings(machine) != [file]
+
+
+def test_a_full_tmpfs_costs_only_the_file(machine):
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("mount namespaces are not allowed here")
+    source = f"""
+        import subprocess, time, fleetprof
+        for number in range(100_000):
+            with fleetprof.scope("work"):
+                time.sleep(0.1 if number == 0 else 0) if number < 2 else None
+        command = [{str(FLEETPROF)!r}, "capture", "local", "--last", "1m", "--logdir", "logs"]
+        subprocess.run(command, check=True)
+    """
+    mount = 'mount -t tmpfs -o size=256k,mode=700 none "$FLEETPROF_RUNTIME_DIR" && exec "$@"'
+    run = FLEETPROF, "run", "--flight-recorder", "8MiB", "--", PYTHON, machine.script(source)
+    machine.run("unshare", "-rm", "sh", "-c", mount, "sh", *run)
+    trace = only_trace(machine.logdir)
+    assert len(trace.named("work")) == 100_000
+    assert "would not survive a crash" in trace.warnings[0] and "No space left" in trace.warnings[0]
