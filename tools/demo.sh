@@ -12,7 +12,7 @@ fi
 logdir=${1:-logs}
 [[ $logdir == /* || $PWD == "$ROOT" ]] || logdir=$PWD/$logdir
 # The end-to-end tests have built it all, and are running from dist/ meanwhile.
-if [ -z "${FLEETPROF_DEMO_PREBUILT:-}" ]; then
+if [ -z "${FLEETPROF_PREBUILT:-}" ]; then
   build
   run_bazel build //examples/search_service //examples:image_pipeline
 fi
