@@ -55,23 +55,24 @@ int Capture(const Arguments& arguments) {
 }  // namespace
 
 Command CaptureCommand() {
-  return {
-      .name = "capture",
-      .summary = "Record running processes, and save their traces",
-      .details = TargetHelp() +
-                 "\nAn address may also be the profiler server of JAX or TensorFlow.\n"
-                 "Give --duration, --steps or --last. Steps are awaited for at most --timeout.\n"
-                 "Ctrl-C stops early and saves.\n",
-      .examples = {"fleetprof capture 127.0.0.1:9012 --duration 2s --logdir logs",
-                   "fleetprof capture local --steps 5 --shapes --logdir logs",
-                   "fleetprof capture k8s:prod/app=llm --duration 2s --summary-only --logdir logs"},
-      .options = ClientOptions(/*needs_target=*/true, {SessionOptionGroup(),
-                                                       {{"--last", "TIME", "Save this much of the past, from the flight recorder"}, StartAtOption()},
-                                                       SaveOptionGroup(),
-                                                       FetchOptionGroup(),
-                                                       FleetOptionGroup(),
-                                                       SampleOptionGroup()}),
-      .run = Capture};
+  return {.name = "capture",
+          .summary = "Record running processes, and save their traces",
+          .details = TargetHelp() +
+                     "\nAn address may also be the profiler server of JAX or TensorFlow.\n"
+                     "Give --duration, --steps or --last. Steps are awaited for at most --timeout.\n"
+                     "Ctrl-C stops early and saves.\n",
+          .examples = {"fleetprof capture 127.0.0.1:9012 --duration 2s --logdir logs",
+                       "fleetprof capture local --steps 5 --shapes --logdir logs",
+                       "fleetprof capture k8s:prod/app=llm --duration 2s --summary-only --logdir logs"},
+          .options = ClientOptions(
+              /*needs_target=*/true,
+              {SessionOptionGroup(),
+               {{"--last", "TIME", "Save this much of the past, from the flight recorder"}, StartAtOption()},
+               SaveOptionGroup(),
+               FetchOptionGroup(),
+               FleetOptionGroup(),
+               SampleOptionGroup()}),
+          .run = Capture};
 }
 
 }  // namespace fleetprof::cli

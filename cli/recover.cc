@@ -29,13 +29,16 @@ void Tell(const agent::Recovered& ring) {
 int Recover(const Arguments& arguments) {
   const local::Parsed<int64_t> last = local::ParseDuration(arguments.Get("--last", "1m"));
   if (!last || last.value == 0) {
-    return UsageError("recover", absl::StrCat("--last ", ShellWord(arguments.Get("--last")), ": ", last ? "it must be above zero" : last.error));
+    return UsageError("recover", absl::StrCat("--last ", ShellWord(arguments.Get("--last")), ": ",
+                                              last ? "it must be above zero" : last.error));
   }
   const std::vector<std::string> named = arguments.All("FILE");
-  const std::vector<fs::path> files = named.empty() ? agent::ListDeadRings(local::RuntimeFolder()) : std::vector<fs::path>(named.begin(), named.end());
+  const std::vector<fs::path> files =
+      named.empty() ? agent::ListDeadRings(local::RuntimeFolder()) : std::vector<fs::path>(named.begin(), named.end());
   if (files.empty()) {
-    return Fail(absl::StrCat("no process has left a ring in ", local::RuntimeFolder(),
-                             ". One does if it ran with --flight-recorder, recorded something, and was killed or crashed."));
+    return Fail(
+        absl::StrCat("no process has left a ring in ", local::RuntimeFolder(),
+                     ". One does if it ran with --flight-recorder, recorded something, and was killed or crashed."));
   }
   const absl::StatusOr<trace::RunFolder> run = client::CreateRun(arguments.Get("--logdir"));
   if (!run.ok()) return FailOnLogdir(run.status());
@@ -44,7 +47,8 @@ int Recover(const Arguments& arguments) {
   size_t failed = 0;
   for (const fs::path& file : files) {
     const absl::StatusOr<agent::Recovered> ring = agent::RecoverRing(file, last.value, *run);
-    nlohmann::ordered_json& entry = entries.emplace_back(nlohmann::ordered_json{{"ring", file.native()}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
+    nlohmann::ordered_json& entry = entries.emplace_back(
+        nlohmann::ordered_json{{"ring", file.native()}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
     if (!ring.ok()) {
       ++failed;
       entry["error"] = ring.status().message();
@@ -72,10 +76,15 @@ int Recover(const Arguments& arguments) {
 Command RecoverCommand() {
   return {.name = "recover",
           .summary = "Save the last seconds of processes that were killed or crashed",
-          .details = "It reads the rings that flight recorders have left in the runtime folder, and removes each once it is saved.\n",
+          .details =
+              "It reads the rings that flight recorders have left in the runtime folder, and removes each once it is "
+              "saved.\n",
           .examples = {"fleetprof recover --logdir logs"},
           .options = {{.name = "FILE", .help = "A ring from elsewhere, which is left in place", .repeated = true},
-                      {.name = "--logdir", .value = "DIR", .help = "Where to save the run: a folder, or s3://BUCKET/PREFIX", .required = true},
+                      {.name = "--logdir",
+                       .value = "DIR",
+                       .help = "Where to save the run: a folder, or s3://BUCKET/PREFIX",
+                       .required = true},
                       {"--last", "TIME", "Save at most this much of each (default 1m)"},
                       {"--keep", "", "Leave the rings in place"},
                       JsonOption()},

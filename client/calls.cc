@@ -190,7 +190,8 @@ Task<absl::StatusOr<trace::Digest>> Calls::Summarize(std::string id) const {
   co_return trace::FromProto(response.digest());
 }
 
-Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_t> bytes, const SessionOptions& what) const {
+Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_t> bytes,
+                                                           const SessionOptions& what) const {
   v1::ConfigureRequest request;
   if (bytes) {
     v1::ConfigureRequest::FlightRecorder& ring = *request.mutable_flight_recorder();
@@ -204,8 +205,10 @@ Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_
   const absl::Status status = co_await CallPatiently("Configure", request, response);
   if (!status.ok()) co_return status;
   const v1::FlightRecorderStatus& ring = response.flight_recorder();
-  co_return FlightRecorderState{ring.bytes(), {ring.sources().begin(), ring.sources().end()},
-                                absl::Nanoseconds(ring.complete_for_ns()), {ring.notes().begin(), ring.notes().end()}};
+  co_return FlightRecorderState{ring.bytes(),
+                                {ring.sources().begin(), ring.sources().end()},
+                                absl::Nanoseconds(ring.complete_for_ns()),
+                                {ring.notes().begin(), ring.notes().end()}};
 }
 
 Task<absl::Status> Calls::Release(std::string id) const {

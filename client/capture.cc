@@ -92,7 +92,8 @@ class FleetCapture {
                                               kMostLeadForEach * static_cast<int64_t>(recording_));
     const absl::Time soonest = loop_.Now() + kLeastLead + 2 * crew_.clock().slowest_path() + telling;
     const bool is_past = options_.session.from_ring;
-    instant_ = options_.start_at.value_or(crew_.clock().ToReference(is_past ? began - options_.session.duration : soonest));
+    instant_ =
+        options_.start_at.value_or(crew_.clock().ToReference(is_past ? began - options_.session.duration : soonest));
     memo_.epoch_unix_ns = absl::ToUnixNanos(instant_ - kEpochMargin);
     saver_.set_epoch(memo_.epoch_unix_ns);
     if (recording_ > 0 && options_.on_recording) options_.on_recording(recording_);

@@ -24,18 +24,22 @@ Task<> Work(Loop& loop, Errand& errand) {
       const Calls calls(loop, *process.agent);
       errand.results[index] = co_await calls.Configure(errand.bytes, errand.what);
     } else {
-      errand.results[index] = !process.error.ok() ? process.error : absl::UnimplementedError("it is XProf's own server, which has no flight recorder");
+      errand.results[index] = !process.error.ok()
+                                  ? process.error
+                                  : absl::UnimplementedError("it is XProf's own server, which has no flight recorder");
     }
   }
 }
 
 }  // namespace
 
-std::vector<absl::StatusOr<FlightRecorderState>> Configure(const std::vector<Process>& processes, std::optional<uint64_t> bytes,
-                                                           const SessionOptions& what, const Pace& pace) {
+std::vector<absl::StatusOr<FlightRecorderState>> Configure(const std::vector<Process>& processes,
+                                                           std::optional<uint64_t> bytes, const SessionOptions& what,
+                                                           const Pace& pace) {
   Errand errand{processes, bytes, what, std::vector<absl::StatusOr<FlightRecorderState>>(processes.size())};
   Loop loop;
-  for (size_t worker = 0; worker < std::min<size_t>(pace.parallel, processes.size()); ++worker) loop.Spawn(Work(loop, errand));
+  for (size_t worker = 0; worker < std::min<size_t>(pace.parallel, processes.size()); ++worker)
+    loop.Spawn(Work(loop, errand));
   loop.Run();
   return std::move(errand.results);
 }

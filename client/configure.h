@@ -14,7 +14,8 @@ namespace fleetprof::client {
 // Without `bytes` it changes nothing, and with 0 it turns them off. Of `what`, the sources, shapes, step scope and
 // lightness count. Gives a result for each process, in their order.
 std::vector<absl::StatusOr<FlightRecorderState>> Configure(const std::vector<Process>& processes,
-                                                           std::optional<uint64_t> bytes, const SessionOptions& what, const Pace& pace);
+                                                           std::optional<uint64_t> bytes, const SessionOptions& what,
+                                                           const Pace& pace);
 
 }  // namespace fleetprof::client
 

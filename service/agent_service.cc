@@ -229,10 +229,15 @@ class AgentService final : public v1::Agent::Service {
     });
   }
 
-  grpc::Status Configure(ServerContext* call, const v1::ConfigureRequest* request, v1::ConfigureResponse* response) override {
+  grpc::Status Configure(ServerContext* call, const v1::ConfigureRequest* request,
+                         v1::ConfigureResponse* response) override {
     return Unary(*call, &Stub::Configure, *request, response, [&] {
       const v1::ConfigureRequest::FlightRecorder& ring = request->flight_recorder();
-      const agent::RingOptions options{ring.bytes(), {ring.sources().begin(), ring.sources().end()}, ring.step_scope(), ring.record_shapes(), ring.light()};
+      const agent::RingOptions options{ring.bytes(),
+                                       {ring.sources().begin(), ring.sources().end()},
+                                       ring.step_scope(),
+                                       ring.record_shapes(),
+                                       ring.light()};
       absl::Status status = request->has_flight_recorder() ? control_.Configure(options) : absl::OkStatus();
       if (status.ok()) TellOfRing(control_.Status().ring, response);
       return status;

@@ -78,7 +78,8 @@ void RecordCache::Return(bool is_open) {
 
 void RecordCache::Return(Shard& shard) {
   if (shard.buffer.empty()) return;
-  recorder_.TakeBack(shard.buffer.data(), shard.used, [](std::span<char> bytes, bool /*is_discarded*/) { return Count(bytes); });
+  recorder_.TakeBack(shard.buffer.data(), shard.used,
+                     [](std::span<char> bytes, bool /*is_discarded*/) { return Count(bytes); });
   shard.buffer = {};
   shard.used = 0;
   shard.names = {};

@@ -78,7 +78,8 @@ void StartFlightRecorder(std::chrono::milliseconds source_wait) {
 }
 
 void AtExit() {
-  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder()) flight->RemoveFile();
+  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder())
+    flight->RemoveFile();
   if (engine->process->whole_run == nullptr) return;
   if (const absl::Status status = engine->process->whole_run->Finish(); !status.ok()) {
     engine->host.Warn(absl::StrCat("the trace of this run is lost: ", status.message(), "."));

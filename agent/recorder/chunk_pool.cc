@@ -37,7 +37,9 @@ char* MapMemory(char* address, size_t bytes) {
   return static_cast<char*>(memory);
 }
 
-absl::Status CannotMap() { return absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message()); }
+absl::Status CannotMap() {
+  return absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message());
+}
 
 }  // namespace
 
@@ -126,7 +128,8 @@ absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
     const size_t chunks = std::min<size_t>(count - mapped, kSlabChunks);
     char* const memory = slabs_[slab]->memory;
     const auto at = static_cast<off_t>(offset + mapped * chunk::kBytes);
-    if (fd >= 0 && mmap(memory, chunks * chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, at) == MAP_FAILED)
+    if (fd >= 0 &&
+        mmap(memory, chunks * chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, at) == MAP_FAILED)
       return CannotMap();
     for (size_t done = 0; done < chunks * chunk::kBytes; done += kMaxReturnBytes)
       madvise(memory + done, std::min(kMaxReturnBytes, chunks * chunk::kBytes - done), kPopulateWrite);

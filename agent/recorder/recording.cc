@@ -103,7 +103,8 @@ void Recording::Count(Segment& segment, std::array<StepTally, kStepOriginCount>&
         ++segment.events;
         ++counts.delivered;
         counts.truncated += event.truncated() ? 1 : 0;
-        if (event.unfinished && (event.start_ticks < earliest_end_ || MarkClosedOver(event.record, snapshot_.stop_ticks))) {
+        if (event.unfinished &&
+            (event.start_ticks < earliest_end_ || MarkClosedOver(event.record, snapshot_.stop_ticks))) {
           ++counts.unfinished;
         } else if (const StepOrigin origin = origins[event.name_word()]; origin != StepOrigin::kNone) {
           const uint64_t length = std::max(chunk::EndOf(event.record).load(), event.start_ticks) - event.start_ticks;

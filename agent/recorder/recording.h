@@ -108,7 +108,8 @@ class Recording {
           // An open range's mark is greater than any time.
           const uint64_t end = std::max(start, chunk::EndOf(event.record).load(std::memory_order_relaxed));
           if (end < earliest_end_) return;
-          on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop), end > stop || (start < earliest_end_)});
+          on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop),
+                                 end > stop || (start < earliest_end_)});
         });
   }
 

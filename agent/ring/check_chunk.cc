@@ -71,7 +71,9 @@ class Checker {
       const uint32_t tag = chunk::Load<uint16_t>(block + at);
       const uint32_t type = tag >> chunk::kArgTypeShift;
       const uint32_t text_size = type == FLEETPROF_STRING ? chunk::Load<uint16_t>(block + at + 2) : 0;
-      if (count == kMaxArgs || type > FLEETPROF_STRING || text_size > kMaxValueBytes || !keys_[tag & (chunk::kWords - 1)]) return false;
+      if (count == kMaxArgs || type > FLEETPROF_STRING || text_size > kMaxValueBytes ||
+          !keys_[tag & (chunk::kWords - 1)])
+        return false;
       at += type == FLEETPROF_STRING ? 4 + text_size : 10;
     }
     return at == size;

@@ -10,7 +10,8 @@ namespace {
 
 long double NanosPerTick(const Anchor& first, const Anchor& last) {
   if (last.ticks <= first.ticks || last.monotonic_ns <= first.monotonic_ns) return 1;
-  return static_cast<long double>(last.monotonic_ns - first.monotonic_ns) / static_cast<long double>(last.ticks - first.ticks);
+  return static_cast<long double>(last.monotonic_ns - first.monotonic_ns) /
+         static_cast<long double>(last.ticks - first.ticks);
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ struct Contents {
 
 bool IsPlausible(const Anchor& anchor) {
   constexpr int64_t kMost = int64_t{1} << 62;
-  return anchor.ticks < uint64_t{1} << 62 && anchor.monotonic_ns >= 0 && anchor.monotonic_ns < kMost && anchor.unix_ns > 0 && anchor.unix_ns < kMost;
+  return anchor.ticks < uint64_t{1} << 62 && anchor.monotonic_ns >= 0 && anchor.monotonic_ns < kMost &&
+         anchor.unix_ns > 0 && anchor.unix_ns < kMost;
 }
 
 absl::Status ReadHeader(std::istream& in, Contents& ring) {
@@ -41,15 +42,19 @@ absl::Status ReadHeader(std::istream& in, Contents& ring) {
   if (!in.read(reinterpret_cast<char*>(ring.header.get()), sizeof header) || header.magic != RingHeader::kMagic)
     return absl::InvalidArgumentError("it is no ring, or its process died while making it");
   if (header.version != RingHeader::kVersion) {
-    return absl::FailedPreconditionError(absl::StrCat("it is a ring of version ", header.version, ", and this fleetprof reads version ",
-                                                      RingHeader::kVersion, ". Use the fleetprof that wrote it"));
+    return absl::FailedPreconditionError(absl::StrCat("it is a ring of version ", header.version,
+                                                      ", and this fleetprof reads version ", RingHeader::kVersion,
+                                                      ". Use the fleetprof that wrote it"));
   }
   const Anchor& now = ring.state().now;
   const bool is_sound = IsPlausible(header.opened) && IsPlausible(now) && now.ticks > header.opened.ticks &&
-                        now.monotonic_ns > header.opened.monotonic_ns && ring.state().report_size <= ring.state().report.size() &&
+                        now.monotonic_ns > header.opened.monotonic_ns &&
+                        ring.state().report_size <= ring.state().report.size() &&
                         header.step_scope_size <= header.step_scope.size() && header.sources >> kSourceCount == 0;
   // A tick is a cycle or a nanosecond.
-  const double ns_per_tick = is_sound ? static_cast<double>(now.monotonic_ns - header.opened.monotonic_ns) / static_cast<double>(now.ticks - header.opened.ticks) : 0;
+  const double ns_per_tick = is_sound ? static_cast<double>(now.monotonic_ns - header.opened.monotonic_ns) /
+                                            static_cast<double>(now.ticks - header.opened.ticks)
+                                      : 0;
   return ns_per_tick > 0.01 && ns_per_tick < 100 ? absl::OkStatus() : absl::DataLossError("its header is damaged");
 }
 
@@ -84,7 +89,8 @@ absl::Status ReadChunks(std::istream& in, int64_t last_ns, Contents& ring) {
   snapshot.closed = AnchorAtTicks(opened, heard, last);
   snapshot.stop_ticks = last;
   snapshot.opened = AnchorAtTicks(opened, heard, first);
-  if (snapshot.closed.unix_ns - snapshot.opened.unix_ns > last_ns) snapshot.opened = AnchorAtTime(opened, heard, snapshot.closed.unix_ns - last_ns);
+  if (snapshot.closed.unix_ns - snapshot.opened.unix_ns > last_ns)
+    snapshot.opened = AnchorAtTime(opened, heard, snapshot.closed.unix_ns - last_ns);
   return absl::OkStatus();
 }
 
@@ -103,16 +109,19 @@ void Explain(const Contents& ring, const Recording& recording, trace::CaptureRep
   if (has_overwritten) {
     const uint64_t since = std::min(ring.state().overwritten_ticks, recording.snapshot().stop_ticks);
     const absl::Duration whole = absl::Nanoseconds(recording.scale().Length(recording.snapshot().stop_ticks - since));
-    report.warnings.push_back(absl::StrCat("The ring is complete for the last ", absl::FormatDuration(absl::Trunc(whole, absl::Milliseconds(1))),
+    report.warnings.push_back(absl::StrCat("The ring is complete for the last ",
+                                           absl::FormatDuration(absl::Trunc(whole, absl::Milliseconds(1))),
                                            ". Before that, its busiest threads' events were overwritten."));
   }
   if (has_lost) report.warnings.emplace_back("The process had dropped or rejected some events in this time.");
   if (ring.torn_chunks > 0) {
     if (!report.sources.empty()) report.sources.front().counts.rejected += ring.torn_chunks;
-    report.warnings.push_back(absl::StrCat("Rejected a torn record, and whatever followed it, in ", ring.torn_chunks, " of the ring's chunks."));
+    report.warnings.push_back(absl::StrCat("Rejected a torn record, and whatever followed it, in ", ring.torn_chunks,
+                                           " of the ring's chunks."));
   }
   if (ring.device_buffers > 0) {
-    report.warnings.push_back(absl::StrCat("Left out ", ring.device_buffers, " buffers of devices' records, which only their process could decode."));
+    report.warnings.push_back(absl::StrCat("Left out ", ring.device_buffers,
+                                           " buffers of devices' records, which only their process could decode."));
   }
 }
 
@@ -120,11 +129,13 @@ std::vector<std::string> OpenRanges(const Recording& recording) {
   std::multimap<uint64_t, std::string_view> open;
   for (const Segment& segment : recording.segments()) {
     recording.ForEachEvent(segment, [&](const RecordedEvent& event) {
-      if ((chunk::EndOf(event.record).load() & chunk::EventRecord::kOpen) != 0) open.emplace(event.start_ticks, event.name());
+      if ((chunk::EndOf(event.record).load() & chunk::EventRecord::kOpen) != 0)
+        open.emplace(event.start_ticks, event.name());
     });
   }
   std::vector<std::string> names;
-  for (auto range = open.begin(); range != open.end() && names.size() < kMostOpenRanges; ++range) names.emplace_back(range->second);
+  for (auto range = open.begin(); range != open.end() && names.size() < kMostOpenRanges; ++range)
+    names.emplace_back(range->second);
   return names;
 }
 
@@ -139,7 +150,8 @@ absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t
   absl::Status status = ReadHeader(in, ring);
   if (status.ok()) status = ReadChunks(in, last_ns, ring);
   if (!status.ok()) return status;
-  absl::StatusOr<trace::CaptureReport> report = trace::ReportFromJsonText({ring.state().report.data(), ring.state().report_size});
+  absl::StatusOr<trace::CaptureReport> report =
+      trace::ReportFromJsonText({ring.state().report.data(), ring.state().report_size});
   if (!report.ok()) return absl::DataLossError(absl::StrCat("its header is damaged: ", report.status().message()));
 
   const Recording recording(ring.snapshot, {ring.header->step_scope.data(), ring.header->step_scope_size});
@@ -149,7 +161,8 @@ absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t
   report->used_bytes = recording.used_bytes();
   report->steps = recording.steps();
   Explain(ring, recording, *report);
-  const absl::StatusOr<std::unique_ptr<ExportPlan>> plan = PlanExport(recording, {}, *report, {}, {kExportBytes, [] {}});
+  const absl::StatusOr<std::unique_ptr<ExportPlan>> plan =
+      PlanExport(recording, {}, *report, {}, {kExportBytes, [] {}});
   status = plan.ok() ? Save(**plan, *report, run) : plan.status();
   if (!status.ok()) return status;
   return Recovered{*std::move(report), OpenRanges(recording)};

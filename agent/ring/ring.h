@@ -4,12 +4,12 @@
 //   while (ring->Wait(limit), running) ring->Tend();      // on a thread of its own
 //   absl::StatusOr<Ring::Past> past = ring->Take(from, until, bytes);
 //
-// Writers never wait for it. Its thread keeps an eighth of the ring free, and a burst that outruns that thread is dropped
-// and counted.
+// Writers never wait for it. Its thread keeps an eighth of the ring free, and a burst that outruns that thread is
+// dropped and counted.
 //
 // The ring has chunks of its own, which a file may back. A chunk that another window shares, or that was lent to a
-// device's tracer, is an ordinary one. The ring keeps a copy of it up to date, and lets go of the original once that can
-// no longer change.
+// device's tracer, is an ordinary one. The ring keeps a copy of it up to date, and lets go of the original once that
+// can no longer change.
 #ifndef FLEETPROF_AGENT_RING_RING_H_
 #define FLEETPROF_AGENT_RING_RING_H_
 
@@ -43,7 +43,8 @@ class Ring {
     int64_t complete_since_unix_ns = 0;  // Nothing that happened after this has been forgotten.
   };
 
-  static absl::StatusOr<std::unique_ptr<Ring>> Open(Recorder& recorder, SourceSet sources, uint64_t bytes, Disown disown);
+  static absl::StatusOr<std::unique_ptr<Ring>> Open(Recorder& recorder, SourceSet sources, uint64_t bytes,
+                                                    Disown disown);
 
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;

@@ -27,15 +27,20 @@ constexpr size_t kMostDeadRings = 16;
 std::multimap<int64_t, fs::path> DeadRings(const std::string& runtime_folder) {
   std::multimap<int64_t, fs::path> dead;
   std::error_code error;
-  for (fs::directory_iterator entry(fs::path(runtime_folder) / kFolder, error); entry != fs::directory_iterator(); entry.increment(error)) {
-    const int fd = entry->path().extension() == kSuffix ? open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+  for (fs::directory_iterator entry(fs::path(runtime_folder) / kFolder, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const int fd =
+        entry->path().extension() == kSuffix ? open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0) continue;
     // One with nothing in it has only just been made, and is about to be locked.
-    if (struct stat file {}; fstat(fd, &file) == 0 && file.st_size > 0 && flock(fd, LOCK_SH | LOCK_NB) == 0) {
+    if (struct stat file{}; fstat(fd, &file) == 0 && file.st_size > 0 && flock(fd, LOCK_SH | LOCK_NB) == 0) {
       // Writing through a mapping does not change a file's time.
       const auto header = std::make_unique<RingHeader>();
-      const bool is_known = pread(fd, header.get(), sizeof(RingHeader), 0) == sizeof(RingHeader) && header->version == RingHeader::kVersion;
-      dead.emplace(std::max(is_known ? header->states[header->current % 2].now.unix_ns : 0, file.st_mtim.tv_sec * 1'000'000'000), entry->path());
+      const bool is_known = pread(fd, header.get(), sizeof(RingHeader), 0) == sizeof(RingHeader) &&
+                            header->version == RingHeader::kVersion;
+      dead.emplace(
+          std::max(is_known ? header->states[header->current % 2].now.unix_ns : 0, file.st_mtim.tv_sec * 1'000'000'000),
+          entry->path());
     }
     close(fd);
   }
@@ -44,7 +49,8 @@ std::multimap<int64_t, fs::path> DeadRings(const std::string& runtime_folder) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RingFile>> RingFile::Create(const std::string& runtime_folder, const std::string& key, uint64_t bytes) {
+absl::StatusOr<std::unique_ptr<RingFile>> RingFile::Create(const std::string& runtime_folder, const std::string& key,
+                                                           uint64_t bytes) {
   const fs::path folder = fs::path(runtime_folder) / kFolder;
   mkdir(folder.c_str(), 0700);
   // A restarted container's process may have its predecessor's key.

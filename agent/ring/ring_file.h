@@ -32,7 +32,8 @@ struct RingHeader {
     uint64_t overwritten_ticks;  // See Ring::Marks.
     uint64_t lost_ticks;
     uint64_t report_size;
-    std::array<char, 12'000> report;  // A CaptureReport's JSON, with the identity, and the sources in the order of their ids.
+    std::array<char, 12'000>
+        report;  // A CaptureReport's JSON, with the identity, and the sources in the order of their ids.
   };
 
   std::array<char, 16> magic;
@@ -49,7 +50,8 @@ static_assert(sizeof(RingHeader) == 28'248 && sizeof(RingHeader) <= chunk::kByte
 class RingFile {
  public:
   // Takes all of its room now, so that a full file system is an error here and no signal later.
-  static absl::StatusOr<std::unique_ptr<RingFile>> Create(const std::string& runtime_folder, const std::string& key, uint64_t bytes);
+  static absl::StatusOr<std::unique_ptr<RingFile>> Create(const std::string& runtime_folder, const std::string& key,
+                                                          uint64_t bytes);
 
   RingFile(const RingFile&) = delete;
   RingFile& operator=(const RingFile&) = delete;

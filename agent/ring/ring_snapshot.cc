@@ -41,7 +41,8 @@ absl::StatusOr<Ring::Past> Ring::Take(int64_t from_unix_ns, int64_t until_unix_n
     const Held& held = held_.at(serial);
     left -= held.cost();
     fitting += left >= 0 ? 1 : 0;
-    for (size_t source = 0; source < kSourceCount && left < 0; ++source) snapshot.dropped[source] += held.events[source];
+    for (size_t source = 0; source < kSourceCount && left < 0; ++source)
+      snapshot.dropped[source] += held.events[source];
   }
   const uint64_t left_out_until = fitting < wanted.size() ? wanted[fitting].first : 0;
   wanted.resize(fitting);

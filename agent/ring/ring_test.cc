@@ -45,7 +45,9 @@ class RingTest : public testing::Test {
   static std::map<std::string, int> Tally(const Recording& recording) {
     std::map<std::string, int> counts;
     for (const Segment& segment : recording.segments())
-      recording.ForEachEvent(segment, [&](const RecordedEvent& event) { ++counts[std::string(event.name()) + (event.unfinished ? " (cut)" : "")]; });
+      recording.ForEachEvent(segment, [&](const RecordedEvent& event) {
+        ++counts[std::string(event.name()) + (event.unfinished ? " (cut)" : "")];
+      });
     return counts;
   }
 
@@ -156,7 +158,8 @@ TEST_F(RingTest, WritersRaceItsThreadItsSnapshotsAndItsEnd) {
       ring_->Wait(std::chrono::milliseconds(20));
       const Recording all = Take();
       overwritten = all.counts(SourceId::kAnnotations).overwritten;
-      for (const auto& [name, count] : Tally(all)) ASSERT_TRUE(name.starts_with("outer") || name.starts_with("inner")) << name;
+      for (const auto& [name, count] : Tally(all))
+        ASSERT_TRUE(name.starts_with("outer") || name.starts_with("inner")) << name;
     }
     Open();
   }

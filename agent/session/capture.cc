@@ -36,11 +36,13 @@ trace::Digest Trace::Summarize() const {
   return *digest_;
 }
 
-absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options, std::shared_ptr<FlightRecorder> flight) {
+absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOptions options,
+                                                          std::shared_ptr<FlightRecorder> flight) {
   const local::Settings& settings = core.settings;
   if (options.from_ring && flight == nullptr) {
     return absl::FailedPreconditionError(
-        "its flight recorder is off, so it has no past. Turn that on with `fleetprof configure`, or with `fleetprof run "
+        "its flight recorder is off, so it has no past. Turn that on with `fleetprof configure`, or with `fleetprof "
+        "run "
         "--flight-recorder 64MiB`");
   }
   if (flight != nullptr) options.sources = flight->options().sources;
@@ -68,17 +70,20 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   absl::StatusOr<MemoryLedger::Promise> promise =
       core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);
   if (!promise.ok()) return promise.status();
-  return std::unique_ptr<Capture>(new Capture(core, std::move(options), *sources, *std::move(promise), std::move(flight)));
+  return std::unique_ptr<Capture>(
+      new Capture(core, std::move(options), *sources, *std::move(promise), std::move(flight)));
 }
 
-Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise, std::shared_ptr<FlightRecorder> flight)
+Capture::Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise,
+                 std::shared_ptr<FlightRecorder> flight)
     : core_(core),
       options_(std::move(options)),
       sources_(sources),
       budget_bytes_(promise.bytes()),
       export_bytes_(std::clamp<uint64_t>(budget_bytes_ / 16, 256 << 10, 16 << 20)),
       promise_(std::move(promise)),
-      lease_(core.runner.Acquire(flight != nullptr ? 0 : sources, {.record_shapes = options_.record_shapes, .device_calls = !options_.light})),
+      lease_(core.runner.Acquire(flight != nullptr ? 0 : sources,
+                                 {.record_shapes = options_.record_shapes, .device_calls = !options_.light})),
       flight_(std::move(flight)) {}
 
 Capture::~Capture() {
@@ -131,8 +136,8 @@ std::shared_ptr<const Trace> Capture::Cut(int64_t from_unix_ns, int64_t until_un
   return MakeTrace(std::move(recording), flight->lease(), "ring", std::move(warnings));
 }
 
-std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease, std::string stop_reason,
-                                                std::vector<std::string> warnings) {
+std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease,
+                                                std::string stop_reason, std::vector<std::string> warnings) {
   trace::CaptureReport report{.identity = core_.Identity(),
                               .session_id = options_.id,
                               .owner = options_.owner,

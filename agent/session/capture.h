@@ -59,7 +59,8 @@ class Capture {
  public:
   // Checks the sources and the budget, reserves the memory, and asks the sources to attach. What the options leave
   // open comes from the process's settings. One that is `from_ring` needs the flight recorder.
-  static absl::StatusOr<std::unique_ptr<Capture>> Prepare(Core& core, SessionOptions options, std::shared_ptr<FlightRecorder> flight = nullptr);
+  static absl::StatusOr<std::unique_ptr<Capture>> Prepare(Core& core, SessionOptions options,
+                                                          std::shared_ptr<FlightRecorder> flight = nullptr);
 
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -80,10 +81,11 @@ class Capture {
   std::shared_ptr<const Trace> Cut(int64_t from_unix_ns, int64_t until_unix_ns);
 
  private:
-  Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise, std::shared_ptr<FlightRecorder> flight);
+  Capture(Core& core, SessionOptions options, SourceSet sources, MemoryLedger::Promise promise,
+          std::shared_ptr<FlightRecorder> flight);
 
-  std::shared_ptr<const Trace> MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease, std::string stop_reason,
-                                         std::vector<std::string> warnings);
+  std::shared_ptr<const Trace> MakeTrace(std::unique_ptr<Recording> recording, SourceRunner::Lease& lease,
+                                         std::string stop_reason, std::vector<std::string> warnings);
 
   Core& core_;
   const SessionOptions options_;

@@ -52,7 +52,8 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
                                                    ". Start the process with a larger FLEETPROF_TIME_LIMIT"));
   }
   if (options.from_ring && (options.duration_ns == 0 || options.steps != 0 || !options.sources.empty()))
-    return absl::InvalidArgumentError("a window from the flight recorder needs a duration, and takes no steps or sources");
+    return absl::InvalidArgumentError(
+        "a window from the flight recorder needs a duration, and takes no steps or sources");
   if (options.hold_ns < 0) return absl::InvalidArgumentError("the time to hold the session is negative");
   return CheckSchedule(options.start_unix_ns, options.memo, time_limit);
 }
@@ -108,8 +109,9 @@ std::shared_ptr<FlightRecorder> Controller::flight_recorder() const {
 absl::Status Controller::Configure(const RingOptions& options) {
   const uint64_t most = core_.settings.limits.max_buffer;
   if (options.bytes != 0 && (options.bytes < local::kMinBufferBytes || options.bytes > most)) {
-    return absl::InvalidArgumentError(absl::StrCat("a ring must be between ", local::FormatSize(local::kMinBufferBytes), " and ",
-                                                   local::FormatSize(most), ", which is the agent's FLEETPROF_MAX_BUFFER"));
+    return absl::InvalidArgumentError(absl::StrCat("a ring must be between ", local::FormatSize(local::kMinBufferBytes),
+                                                   " and ", local::FormatSize(most),
+                                                   ", which is the agent's FLEETPROF_MAX_BUFFER"));
   }
   const absl::Status names = Check({.step_scope = options.step_scope}, core_.settings.time_limit);
   return names.ok() ? SetFlightRecorder(options, kLongestSourceWait) : names;
@@ -118,11 +120,13 @@ absl::Status Controller::Configure(const RingOptions& options) {
 absl::Status Controller::SetFlightRecorder(const RingOptions& options, nanoseconds source_wait) {
   const Lock starting(start_mutex_);
   // Before the old ring is discarded, so that a mistake loses nothing.
-  if (const absl::StatusOr<SourceSet> sources = core_.ChooseSources(options.sources); !sources.ok()) return sources.status();
+  if (const absl::StatusOr<SourceSet> sources = core_.ChooseSources(options.sources); !sources.ok())
+    return sources.status();
   Lock lock(mutex_);
   if (flight_ != nullptr && options == ring_options_) return absl::OkStatus();
   if (current_ != nullptr && current_->from_ring && current_->info.state != SessionState::kStopped)
-    return absl::FailedPreconditionError(absl::StrCat("a session of ", current_->info.owner, " is reading the flight recorder"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("a session of ", current_->info.owner, " is reading the flight recorder"));
   std::shared_ptr<FlightRecorder> old = std::move(flight_);
   lock.unlock();
   // A status may have it for a moment.
@@ -185,14 +189,13 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   if (absl::Status status = CheckRoomFor(options); !status.ok()) return status;
   lock.unlock();
   // Before anything is discarded, so that a forced start with a bad option loses nothing.
-  absl::StatusOr<std::unique_ptr<Capture>> prepared = Capture::Prepare(core_, options, options.from_ring ? flight_recorder() : nullptr);
+  absl::StatusOr<std::unique_ptr<Capture>> prepared =
+      Capture::Prepare(core_, options, options.from_ring ? flight_recorder() : nullptr);
   if (!prepared.ok()) return prepared.status();
 
   const int64_t now = UnixNanos();
   const auto session = std::make_shared<Session>(Session{
-      .info = {.id = options.id,
-               .owner = options.owner,
-               .memo = options.memo},
+      .info = {.id = options.id, .owner = options.owner, .memo = options.memo},
       .begins_later = options.start_unix_ns > now,
       .from_ring = options.from_ring,
       .keep_ns =

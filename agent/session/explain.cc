@@ -27,7 +27,8 @@ void ExplainSource(const SourceFacts& source, trace::CaptureReport& report) {
 
   const trace::EventCounts& counts = source.counts;
   if (const uint64_t dropped = counts.dropped.value_or(0); dropped > 0 && report.stop_reason == "ring") {
-    warn("dropped ", Events(dropped), " of ", *counts.seen(), ", which came faster than the ring made room, or did not fit the buffer of ",
+    warn("dropped ", Events(dropped), " of ", *counts.seen(),
+         ", which came faster than the ring made room, or did not fit the buffer of ",
          local::FormatSize(report.buffer_bytes));
   } else if (dropped > 0) {
     warn("dropped ", Events(dropped), " of ", *counts.seen(), ", because the buffer of ",
@@ -71,9 +72,10 @@ std::string ExplainShortPast(int64_t asked_ns, int64_t complete_ns, bool has_wra
   const auto spell = [](int64_t ns) {
     return absl::FormatDuration(absl::Trunc(absl::Nanoseconds(std::max<int64_t>(ns, 0)), absl::Milliseconds(1)));
   };
-  return absl::StrCat("The trace is complete for the last ", spell(complete_ns), " of the ", spell(asked_ns), ". Before that, ",
-                      has_wrapped ? "the busiest threads' events were overwritten or did not fit. A larger ring keeps more."
-                                  : "the flight recorder was off.");
+  return absl::StrCat(
+      "The trace is complete for the last ", spell(complete_ns), " of the ", spell(asked_ns), ". Before that, ",
+      has_wrapped ? "the busiest threads' events were overwritten or did not fit. A larger ring keeps more."
+                  : "the flight recorder was off.");
 }
 
 void ExplainCapture(const SessionOptions& options, trace::CaptureReport& report) {

@@ -23,19 +23,22 @@ SourceSet WithoutDevices(const Core& core, SourceSet sources) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core, RingOptions options, std::chrono::nanoseconds source_wait) {
+absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core, RingOptions options,
+                                                                      std::chrono::nanoseconds source_wait) {
   const absl::StatusOr<SourceSet> chosen = core.ChooseSources(options.sources);
   if (!chosen.ok()) return chosen.status();
   const bool is_named = !options.sources.empty() || !core.settings.sources.empty();
   if (options.step_scope.empty()) options.step_scope = core.settings.step_scope;
   options.record_shapes |= core.settings.shapes;
   options.light |= core.settings.light;
-  std::shared_ptr<FlightRecorder> flight(new FlightRecorder(core, std::move(options), is_named ? *chosen : WithoutDevices(core, *chosen)));
+  std::shared_ptr<FlightRecorder> flight(
+      new FlightRecorder(core, std::move(options), is_named ? *chosen : WithoutDevices(core, *chosen)));
   flight->lease_->WaitForFirstTry(source_wait);
   const auto disown = [&core](SourceId source, std::span<char> buffer) {
     return core.sources[static_cast<size_t>(source)]->AsDevice()->Disown(buffer);
   };
-  absl::StatusOr<std::unique_ptr<Ring>> ring = Ring::Open(core.recorder, flight->sources_, flight->options_.bytes, disown);
+  absl::StatusOr<std::unique_ptr<Ring>> ring =
+      Ring::Open(core.recorder, flight->sources_, flight->options_.bytes, disown);
   if (!ring.ok()) return ring.status();
   flight->ring_ = *std::move(ring);
   core.BeginCapture(flight->sources_);
@@ -80,11 +83,13 @@ void FlightRecorder::Settle() {
   const std::string folder = core_.host.RuntimeFolder();
   if (!folder.empty()) RemoveOldRings(folder, core_.settings.keep);
   // Once its pages are touched the kernel counts them, and the promise can go.
-  const absl::StatusOr<MemoryLedger::Promise> promise = core_.ledger.Reserve(options_.bytes, MemoryLedger::Fit::kShrink);
+  const absl::StatusOr<MemoryLedger::Promise> promise =
+      core_.ledger.Reserve(options_.bytes, MemoryLedger::Fit::kShrink);
   const std::lock_guard lock(mutex_);
   bytes_ = (promise.ok() ? promise->bytes() : local::kMinBufferBytes) / chunk::kBytes * chunk::kBytes;
   if (bytes_ + chunk::kBytes <= options_.bytes)
-    notes_.push_back(absl::StrCat("The ring was reduced to ", local::FormatSize(bytes_), " to fit the process's memory limit."));
+    notes_.push_back(
+        absl::StrCat("The ring was reduced to ", local::FormatSize(bytes_), " to fit the process's memory limit."));
 
   absl::StatusOr<std::unique_ptr<RingFile>> file = absl::NotFoundError("the process has no runtime folder");
   if (!folder.empty() && wants_file_) file = RingFile::Create(folder, core_.host.Key(), bytes_);
@@ -109,8 +114,10 @@ std::string FlightRecorder::Describe() const {
     const auto id = static_cast<SourceId>(index);
     if ((sources_ & Bit(id)) == 0) continue;
     const absl::Status status = lease_->Outcome(id).status;
-    const trace::SourceState failure = absl::IsUnavailable(status) ? trace::SourceState::kUnavailable : trace::SourceState::kFailed;
-    report.sources.push_back({core_.SourceName(index), status.ok() ? trace::SourceState::kRecorded : failure, std::string(status.message().substr(0, 200))});
+    const trace::SourceState failure =
+        absl::IsUnavailable(status) ? trace::SourceState::kUnavailable : trace::SourceState::kFailed;
+    report.sources.push_back({core_.SourceName(index), status.ok() ? trace::SourceState::kRecorded : failure,
+                              std::string(status.message().substr(0, 200))});
   }
   if (std::string text = trace::ToJsonText(report); text.size() <= RingHeader::State().report.size()) return text;
   report.identity.labels = {{"fleetprof_labels_dropped", "true"}};

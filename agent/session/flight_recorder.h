@@ -21,7 +21,8 @@ namespace fleetprof::agent {
 class FlightRecorder {
  public:
   // What the options leave open comes from the process's settings, but a device is traced only if it is named.
-  static absl::StatusOr<std::shared_ptr<FlightRecorder>> Start(Core& core, RingOptions options, std::chrono::nanoseconds source_wait);
+  static absl::StatusOr<std::shared_ptr<FlightRecorder>> Start(Core& core, RingOptions options,
+                                                               std::chrono::nanoseconds source_wait);
 
   FlightRecorder(const FlightRecorder&) = delete;
   FlightRecorder& operator=(const FlightRecorder&) = delete;
