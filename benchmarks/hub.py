@@ -2,7 +2,7 @@
 
     ./dev bench hub [first] [scale] [fleet] [--millions 100]
 
-Times are wall times, in real Chromium with no GPU, in a window of 1920 by 1080. `scale` needs 6 GB of disk.
+Times are wall times, in real Chromium with no GPU, in a window of 1920 by 1080. `scale` needs 8 GB of disk.
 """
 
 from __future__ import annotations

@@ -62,7 +62,7 @@ OCL_ICD_VENDORS=$(ensure_env runtimes)/etc/OpenCL/vendors
 export OCL_ICD_VENDORS POCL_CACHE_DIR=$CACHE/pocl
 # Four replicas. Rank 2 has a wider blur than the others.
 for rank in 0 1 2 3; do
-  radius=$((rank == 2 ? 5 : 1)) tier=stable
+  radius=$((rank == 2 ? 3 : 1)) tier=stable
   [ "$rank" != 2 ] || tier=canary
   show "RANK=$rank fleetprof run --listen $address -- image_pipeline 2 $radius"
   exec {pipeline}< <(RANK=$rank FLEETPROF_JOB=frames FLEETPROF_LABELS=tier=$tier exec fleetprof run --listen "$address" -- \

@@ -56,7 +56,7 @@ Answer DownloadRun(const Library& library, Call& call) {
   const absl::StatusOr<Run> run = library.catalog.Get(call.names[0]);
   if (!run.ok()) return run.status();
   for (const client::StoreEntry& file : run->contents->files) {
-    const absl::Status inside = CheckInside(*library.store, absl::StrCat(client::RunPath(run->name), "/", file.name));
+    absl::Status inside = CheckInside(*library.store, absl::StrCat(client::RunPath(run->name), "/", file.name));
     if (!inside.ok()) return inside;
   }
   const auto archive = std::make_shared<Archive>(*library.store, *run);
@@ -129,7 +129,7 @@ std::string StoredName(std::string_view given, std::string_view head) {
 
 // Leaves the body in `spool`, and returns its first bytes.
 absl::StatusOr<std::string> Receive(const Request& request, uint64_t limit, trace::DraftFile& spool) {
-  const absl::Status too_large =
+  absl::Status too_large =
       absl::OutOfRangeError(absl::StrCat("the file is larger than ", local::FormatSize(limit),
                                          ". Copy it into the logdir, or raise the hub's --max-upload"));
   if (uint64_t size = 0; absl::SimpleAtoi(request.Header("content-length"), &size) && size > limit) return too_large;

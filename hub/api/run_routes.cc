@@ -170,9 +170,13 @@ Route RouteOnRun(std::string_view pattern, RunOpener& opener, Readiness readines
   return {"GET", pattern, Role::kViewer, [&opener, readiness, answer = std::move(answer)](Call& call) -> Answer {
             const absl::StatusOr<std::shared_ptr<const OpenRun>> run = opener.Open(call.names[0], readiness);
             if (!run.ok()) return run.status();
-            if (!(*run)->processes.empty()) return answer(call, **run);
             const std::vector<std::string>& problems = (*run)->problems;
-            return absl::FailedPreconditionError(problems.empty() ? "the run has no trace" : problems.front());
+            if ((*run)->processes.empty())
+              return absl::FailedPreconditionError(problems.empty() ? "the run has no trace" : problems.front());
+            Answer answered = answer(call, **run);
+            if (!absl::IsDataLoss(answered.status())) return answered;
+            opener.Discard({(*run)->name, (*run)->contents});
+            return absl::UnavailableError("the run's index was damaged, and will be made again. Ask again");
           }};
 }
 

@@ -143,25 +143,25 @@ Json DescribeTrack(const lod::Index& index, const lod::TrackRecord& track) {
   return json;
 }
 
-Json DescribeSlice(const OpenRun& run, size_t process, const lod::Placed& at) {
+Json DescribeSlice(const OpenRun& run, size_t process, const lod::Placed& slice) {
   const lod::Index& index = run.processes[process].index();
-  const lod::LabelRecord& label = index.label(at.slice->label);
+  const lod::LabelRecord& label = index.label(slice.slice->label);
   const auto locate = [&](const lod::Placed& other) { return Locate(run, process, other); };
   const auto stack_of = [&](const lod::Placed& inner) {
     const std::vector<lod::Placed> stack = Enclosing(index, inner);
     return Json::List(std::span(stack).last(std::min(stack.size(), kMostEnclosing)), locate);
   };
-  const std::vector<std::pair<lod::Placed, lod::Placed>> arrows = ArrowsOf(index, at, kMostArrows);
-  const bool was_launched = IsDeviceWork(label.kind) && !arrows.empty() && arrows[0].second.id == at.id;
-  const uint64_t position = at.id - at.row->first_slice;
-  return locate(at)
-      .Add("self_ns", index.SelfTime(*at.row, position))
-      .Add("step", index.StepNumber(*at.row, position))
+  const std::vector<std::pair<lod::Placed, lod::Placed>> arrows = ArrowsOf(index, slice, kMostArrows);
+  const bool was_launched = IsDeviceWork(label.kind) && !arrows.empty() && arrows[0].second.id == slice.id;
+  const uint64_t position = slice.id - slice.row->first_slice;
+  return locate(slice)
+      .Add("self_ns", index.SelfTime(*slice.row, position))
+      .Add("step", index.StepNumber(*slice.row, position))
       .Add("unfinished", label.unfinished != 0)
       .Add("operator", Text(index.text(label.op)))
-      .Add("args", Json::List(index.Args(*at.slice),
+      .Add("args", Json::List(index.Args(*slice.slice),
                               [](const auto& arg) { return Json::Array({Text(arg.first), Text(arg.second)}); }))
-      .Add("inside", stack_of(at))
+      .Add("inside", stack_of(slice))
       .Add("launch", was_launched ? locate(arrows[0].first).Add("inside", stack_of(arrows[0].first)) : Json())
       .Add("arrows", Json::List(arrows, [&](const auto& arrow) {
              return Json::Object({{"from", locate(arrow.first)}, {"to", locate(arrow.second)}});

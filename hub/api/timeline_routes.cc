@@ -67,7 +67,7 @@ Answer Draw(Call& call, const OpenRun& run) {
   const int64_t to = call.Number("to", from + 1, kFarthest + 1);
   const int64_t pixels = call.Number("pixels", 1, 8192);
   if (!call.status.ok()) return call.status;
-  const absl::Status bad_rows = absl::InvalidArgumentError(absl::StrCat(
+  absl::Status bad_rows = absl::InvalidArgumentError(absl::StrCat(
       "'rows' must list PROCESS.TRACK.FIRST_DEPTH.DEPTHS of at most ", kMostRowsDrawn, " rows that the run has"));
   const auto items = ParseDotted(call.request.Parameter("rows"));
   if (!items) return bad_rows;
@@ -202,7 +202,7 @@ Response TotalsAsCsv(const OpenRun& run, const std::vector<NamedTotals>& rows) {
 Answer Totals(Call& call, const OpenRun& run) {
   const int64_t from = ReadTime(call, "from", 0), to = ReadTime(call, "to", run.duration + 1);
   if (!call.status.ok()) return call.status;
-  const absl::Status bad_tracks =
+  absl::Status bad_tracks =
       absl::InvalidArgumentError("'tracks' must list PROCESS or PROCESS.TRACK, of those that the run has");
   auto items = ParseDotted(call.request.Parameter("tracks"));
   if (!items) return bad_tracks;

@@ -75,37 +75,38 @@ std::vector<std::string> KnownProblems(const RunContents& contents, Indexer& ind
   return problems;
 }
 
-std::shared_ptr<const OpenRun> RunOpener::Assemble(const Run& stored) {
-  auto run = std::make_shared<OpenRun>(OpenRun{stored.name, stored.contents, Readiness::kAll});
+std::shared_ptr<const OpenRun> RunOpener::Assemble(const Run& run) {
+  auto opened = std::make_shared<OpenRun>(OpenRun{run.name, run.contents, Readiness::kAll});
   std::vector<const StoredTrace*> readable;
   double bytes = 1, bytes_read = 0;
-  for (const StoredTrace& trace : stored.contents->traces) {
+  for (const StoredTrace& trace : run.contents->traces) {
     const IndexState state = indexer_.Request(trace, /*urgent=*/true);
     bytes += static_cast<double>(trace.bytes);
     bytes_read += static_cast<double>(trace.bytes) * (state.phase >= IndexState::kAnalysing ? 1 : state.share_read);
     if (state.phase == IndexState::kFailed) continue;
     readable.push_back(&trace);
     if (state.phase != IndexState::kDone)
-      run->readiness = std::min(run->readiness, state.has_timeline() ? Readiness::kTimeline : Readiness::kNothing);
+      opened->readiness =
+          std::min(opened->readiness, state.has_timeline() ? Readiness::kTimeline : Readiness::kNothing);
   }
-  run->progress = bytes_read / bytes;
-  run->problems = KnownProblems(*stored.contents, indexer_);
-  if (run->readiness == Readiness::kNothing) return run;
+  opened->progress = bytes_read / bytes;
+  opened->problems = KnownProblems(*run.contents, indexer_);
+  if (opened->readiness == Readiness::kNothing) return opened;
   for (const StoredTrace* trace : readable) {
-    absl::StatusOr<OpenTrace> open = MapTrace(*trace, indexer_.FilesOf(*trace), run->readiness);
+    absl::StatusOr<OpenTrace> open = MapTrace(*trace, indexer_.FilesOf(*trace), opened->readiness);
     if (open.ok()) {
-      run->traces.push_back(*std::move(open));
+      opened->traces.push_back(*std::move(open));
     } else if (absl::IsDataLoss(open.status()) || absl::IsNotFound(open.status())) {
       indexer_.Discard(*trace);
       indexer_.Request(*trace, /*urgent=*/true);
-      return std::make_shared<OpenRun>(OpenRun{stored.name, stored.contents});
+      return std::make_shared<OpenRun>(OpenRun{run.name, run.contents});
     } else {
-      run->problems.push_back(absl::StrCat(trace->parts[0], ": ", open.status().message()));
+      opened->problems.push_back(absl::StrCat(trace->parts[0], ": ", open.status().message()));
     }
   }
-  ListProcesses(*run);
-  Align(*run);
-  return run;
+  ListProcesses(*opened);
+  Align(*opened);
+  return opened;
 }
 
 RunOpener::Recent RunOpener::Recall(std::string_view name) {
@@ -114,23 +115,23 @@ RunOpener::Recent RunOpener::Recall(std::string_view name) {
   return found == recent_.end() ? Recent() : *found;
 }
 
-std::shared_ptr<const OpenRun> RunOpener::Refresh(const Run& stored, Readiness wanted, absl::Time deadline) {
-  std::shared_ptr<const OpenRun> run = Recall(stored.name).run;
+std::shared_ptr<const OpenRun> RunOpener::Refresh(const Run& run, Readiness wanted, absl::Time deadline) {
+  std::shared_ptr<const OpenRun> opened = Recall(run.name).run;
   // A trace that failed may be due for another try.
-  const bool is_final = run && run->readiness == Readiness::kAll &&
-                        run->contents->revision == stored.contents->revision &&
-                        run->traces.size() == stored.contents->traces.size();
+  const bool is_final = opened && opened->readiness == Readiness::kAll &&
+                        opened->contents->revision == run.contents->revision &&
+                        opened->traces.size() == run.contents->traces.size();
   while (!is_final) {
     const uint64_t generation = indexer_.generation();
-    run = Assemble(stored);
-    if (run->readiness >= wanted || absl::Now() >= deadline) break;
+    opened = Assemble(run);
+    if (opened->readiness >= wanted || absl::Now() >= deadline) break;
     indexer_.WaitForChange(generation, deadline);
   }
   const std::scoped_lock lock(mutex_);
-  recent_.remove_if([&](const Recent& recent) { return recent.run->name == stored.name; });
-  recent_.push_front({run, absl::Now()});
+  recent_.remove_if([&](const Recent& recent) { return recent.run->name == run.name; });
+  recent_.push_front({opened, absl::Now()});
   if (recent_.size() > kRunsKeptOpen) recent_.pop_back();
-  return run;
+  return opened;
 }
 
 absl::StatusOr<std::shared_ptr<const OpenRun>> RunOpener::Open(std::string_view name, Readiness wanted) {

@@ -108,7 +108,7 @@ absl::StatusOr<std::vector<std::string>> ExportInWorker(const std::vector<Parts>
   }
   std::vector<std::string> warnings;
   const auto listen = [&](Reply, const std::string& text) { warnings.push_back(text); };
-  const absl::Status status = RunWorker(std::move(words), traces.at(0).at(0).parent_path(), listen, stop);
+  absl::Status status = RunWorker(std::move(words), traces.at(0).at(0).parent_path(), listen, stop);
   if (!status.ok()) return status;
   return warnings;
 }

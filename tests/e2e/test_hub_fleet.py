@@ -90,6 +90,20 @@ def test_cancel_discards_and_stop_and_shutdown_save(machine):
     assert len(trace_files(machine.logdir)) == 2 and puppet.session() is None
 
 
+def test_a_hub_that_is_killed_while_recording_leaves_the_trace_with_the_agent(machine):
+    puppet = stepping(machine, 0)
+    hub = Hub(machine, "local")
+    finished = hub.capture_when(hub.call("POST", "captures", {"all": True, "steps": 2}))["run"]
+    hub.call("POST", "captures", {"all": True, "duration": "9m"})
+    wait_until(lambda: (puppet.session() or {}).get("state") == "recording", "the recording")
+    hub.process.kill()
+    hub = Hub(machine)
+    assert list(hub.runs()) == [finished] and hub.open(finished)["processes"][0]["events"] > 0
+    machine.fleetprof("stop", puppet.address)
+    puppet.collect()
+    wait_until(lambda: len(hub.runs()) == 2, "the collected run")
+
+
 def test_hubs_that_share_a_logdir_make_one_scheduled_capture_of_a_sample(machine):
     for rank in range(3):
         stepping(machine, rank)

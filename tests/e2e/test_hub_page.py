@@ -87,6 +87,7 @@ def test_from_a_live_fleet_to_the_slow_kernel_on_the_slow_rank(machine, page):
         expect(timeline.fact("correlation_id")).to_have_text(str(event.stats["correlation_id"]))
         expect(timeline.fact("Duration")).to_contain_text(f" {event.duration_ps // 1000:,} ns")
         expect(timeline.fact("kernel_details")).to_have_text(event.stats["kernel_details"])
+        expect(timeline.fact("Track")).to_contain_text("GPU 0")
         expect(timeline.fact("Process")).to_contain_text("rank 1")
         start, unit = timeline.fact("Start").inner_text().split()
         assert float(start) * {"s": 1e12, "ms": 1e9, "µs": 1e6}[unit] == pytest.approx(

@@ -149,8 +149,30 @@ def test_an_index_is_made_once_and_again_when_it_or_its_trace_changes(machine):
         file.write_bytes(cut)
         hub = Hub(machine)
         assert hub.get("runs/job/overview")["summaries"][0]["events"] == events and hub.metric(builds) == 1
+    digest = bytearray(file.read_bytes())
+    digest[100] ^= 1
+    file.unlink()
+    file.write_bytes(digest)
+    hub = Hub(machine)
+    assert "damaged" in hub.refusal(503, "GET", "runs/job/overview")
+    assert hub.get("runs/job/overview")["summaries"][0]["events"] == events
     training(0, steps=6).write(folder / "rank0.json")
     assert hub.open("job")["processes"][0]["events"] == 2 * events
+
+
+def test_the_cache_sheds_only_its_own_old_files(machine):
+    write_job(machine, "old", ranks=1)
+    hub = Hub(machine, "--cache-size", "1KiB")
+    hub.open("old")
+    old = set(hub.cache.iterdir())
+    (mine := hub.cache / ("0" * 32 + ".txt")).write_text("mine")
+    for file in hub.cache.iterdir():
+        os.utime(file, (0, time.time() - DAY))
+    write_job(machine, "new", ranks=1)
+    hub.open("new")
+    wait_until(lambda: not old & set(hub.cache.iterdir()), "the old index to go")
+    assert mine.exists() and len(list(hub.cache.iterdir())) == 3
+    assert hub.get("runs/old/search", text="gemm")["matches"] == 3
 
 
 def test_downloads_and_exports_hold_the_run(machine):

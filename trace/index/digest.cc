@@ -166,7 +166,7 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
 absl::StatusOr<Digest> Digest::Open(const std::filesystem::path& path) {
   absl::StatusOr<std::shared_ptr<const std::string_view>> bytes = MapFile(path);
   if (!bytes.ok()) return bytes.status();
-  const absl::Status damaged = absl::DataLossError(path.native() + " is no whole digest of this version");
+  absl::Status damaged = absl::DataLossError(path.native() + " is no whole digest of this version");
   Digest digest;
   digest.bytes_ = *std::move(bytes);
   std::string_view rest = *digest.bytes_;

@@ -85,6 +85,8 @@ Kind RefineKind(Kind kind, std::string_view name) {
   if (kind == Kind::kKernel) return RefineKernel(name);
   if (kind != Kind::kScope && kind != Kind::kOperator) return kind;
   if (SplitStepName(name).number) return Kind::kStep;
+  // They launch nothing, so they have no correlation id by which to tell.
+  if (name == "clFinish" || name == "clWaitForEvents") return Kind::kRuntime;
   const bool of_backend = StartsWithAny(name, {"gloo:", "mpi:", "ucc:"}) || OnlyQueues(name);
   return of_backend && !absl::StrContains(name, "::") ? Kind::kCollective : kind;
 }

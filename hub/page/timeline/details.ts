@@ -15,6 +15,11 @@ function facts(title: string, pairs: ([string, Child] | false)[]): Child {
   return rows.some(Boolean) && h("div", "", h("h3", "", title), h("dl", "", rows));
 }
 
+function delayAfter(launch: SlicePlace, work: SlicePlace): string {
+  const delay = work.start_ns - launch.start_ns - launch.duration_ns;
+  return delay < 0 ? "Before the call returned" : duration(delay);
+}
+
 export class Details {
   readonly element = h("section", { className: "details", ariaLabel: "Details", hidden: true });
   private readonly content = h("div", "content");
@@ -68,7 +73,7 @@ export class Details {
   private showSlice(slice: Slice): void {
     const { launch, arrows } = slice;
     const process = this.model.run.processes[slice.process];
-    const track = this.model.layout.trackAt(slice.process, slice.track) ?? process?.first_track;
+    const track = this.model.layout.trackAt(slice.process, slice.track);
     const exactly = (time: number): Child => [duration(time), time >= 1000 && h("span", "muted", ` ${count(time)} ns`)];
     const timing = facts("Time", [
       ["Start", instant(slice.start_ns)],
@@ -77,7 +82,7 @@ export class Details {
         [exactly(slice.duration_ns), slice.unfinished && h("span", "chip warning", "still open at the stop")],
       ],
       slice.self_ns !== slice.duration_ns && ["Self time", exactly(slice.self_ns)],
-      launch !== null && ["After launch", duration(slice.start_ns - launch.start_ns - launch.duration_ns)],
+      launch !== null && ["After launch", delayAfter(launch, slice)],
       slice.step !== null && ["Step", String(slice.step)],
       slice.operator !== "" && ["Operator", slice.operator],
       ["Process", [process?.name, process?.rank !== null && process?.host && ` on ${process.host}`]],

@@ -106,18 +106,7 @@ export class Layout {
   async update(): Promise<void> {
     const pins = [...this.pinned].map((key) => key.split(".").map(Number));
     const wanted = [...new Set([...this.open, ...pins.map(([process]) => String(process))])].map(Number);
-    const missing = wanted.filter((process) => this.run.processes[process] && !this.tracks.has(process));
-    for (let first = 0; first < missing.length; first += PROCESSES_IN_REQUEST) {
-      const some = missing.slice(first, first + PROCESSES_IN_REQUEST);
-      const path = runPath(this.run.name, "tracks");
-      const { tracks } = await get<{ tracks: (Track & { process: number })[] }>(
-        path,
-        { process: some.join(",") },
-        this.signal,
-      );
-      for (const process of some) this.tracks.set(process, []);
-      for (const track of tracks) this.tracks.get(track.process)?.push(track);
-    }
+    await this.load(wanted);
     this.pinnedLanes = stack(pins.flatMap(([process = -1, track = -1]) => this.laneOf(process, track)));
     this.lanes = stack(
       this.run.processes.flatMap(({ first_track: first }, process) => {
@@ -140,6 +129,22 @@ export class Layout {
       }),
     );
     this.onChange();
+  }
+
+  /** Makes trackAt know these processes. */
+  async load(wanted: number[]): Promise<void> {
+    const missing = wanted.filter((process) => this.run.processes[process] && !this.tracks.has(process));
+    for (let first = 0; first < missing.length; first += PROCESSES_IN_REQUEST) {
+      const some = missing.slice(first, first + PROCESSES_IN_REQUEST);
+      const path = runPath(this.run.name, "tracks");
+      const { tracks } = await get<{ tracks: (Track & { process: number })[] }>(
+        path,
+        { process: some.join(",") },
+        this.signal,
+      );
+      for (const process of some) this.tracks.set(process, []);
+      for (const track of tracks) this.tracks.get(track.process)?.push(track);
+    }
   }
 
   private everyProcess(): Set<string> {

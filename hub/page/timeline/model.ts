@@ -108,6 +108,7 @@ export class Model {
   ): Promise<Slice | null> {
     const choice = ++this.choices;
     const reply = await get<Reply>(runPath(this.run.name, call), query, this.signal);
+    if (reply.slice) await this.layout.load([reply.slice.process]);
     if (choice !== this.choices) return null;
     onReply?.(reply);
     this.setSelection(reply.slice, null);

@@ -75,7 +75,7 @@ function paintSpan(context: Canvas, view: Viewport, span: Span, height: number, 
   const textLeft = clamp(left + (width - room) / 2, HEADER_WIDTH, view.width - room);
   context.fillStyle = color;
   for (const x of [left, left + width]) context.fillRect(x, MAP_HEIGHT + 6, 1, height);
-  context.fillRect(left, RULER_HEIGHT - 14, width, 2);
+  context.fillRect(left, RULER_HEIGHT - 3, width, 2);
   context.beginPath();
   context.roundRect(textLeft, RULER_HEIGHT - 22, room, 17, 4);
   context.fill();

@@ -16,7 +16,7 @@ export interface Shown {
 
 export function trackTitle({ name, style, id, device }: Track): string {
   if (style === "steps" || style === "counter") return name;
-  const title = `${name || `${style} ${id}`}${style === "markers" ? " (markers)" : ""}`;
+  const title = `${name.replace(/^(Stream #\d+)\(.*/, "$1") || `${style} ${id}`}${style === "markers" ? " (markers)" : ""}`;
   return device === null ? title : `GPU ${device} · ${title}`;
 }
 

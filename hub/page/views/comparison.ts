@@ -46,7 +46,7 @@ function changesTable(run: Run, changes: Row[]): HTMLElement {
         (row) => row.effect_ns,
         (effect) => signed(effect, duration),
       ),
-      { title: "Faster · slower", width: "170px", cell: bar },
+      { title: "Effect", width: "170px", cell: bar },
       numberColumn(
         "Noise",
         (row) => row.margin_ns ?? -1,
