@@ -24,6 +24,9 @@ constexpr size_t kDownloadsUnderCap = 4;
 
 constexpr absl::Duration kDownloadLapse = absl::Seconds(2);
 
+// The few whose traces are fetched read their clocks before thousands of records keep the client busy.
+constexpr absl::Duration kHeadStart = absl::Milliseconds(150);
+
 size_t DownloadLimit(const SaveOptions& options) {
   return std::min(options.pace.parallel, options.bytes_per_second != 0 ? kDownloadsUnderCap : kDownloads);
 }
@@ -123,6 +126,7 @@ Task<bool> Saver::Summarize(Member& member) {
     verdict = {.is_outlier = true, .fetch = outliers_left_ > 0, .finding = "it answered long after its peers"};
     if (verdict->fetch) --outliers_left_;
   }
+  if (!verdict->fetch) co_await crew_.loop().Until(crew_.loop().Now() + kHeadStart);
   co_return verdict->fetch;
 }
 
