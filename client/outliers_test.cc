@@ -26,6 +26,7 @@ class OutliersTest : public ::testing::Test {
   // The indexes of those to fetch.
   std::vector<size_t> Judge(size_t max_outliers = 8) {
     std::vector<Candidate> candidates;
+    candidates.reserve(reports_.size());
     for (size_t i = 0; i < reports_.size(); ++i) candidates.push_back({&reports_[i], &digests_[i]});
     verdicts_ = JudgePeers(candidates, max_outliers);
     std::vector<size_t> fetched;

@@ -214,6 +214,7 @@ std::optional<Process> FindTimekeeper(const std::vector<Site>& sites, const Find
   first.resize(std::min(first.size(), kTimekeeperCandidates));
   std::deque<Site> candidates;
   std::vector<Site*> to_ask;
+  to_ask.reserve(first.size());
   for (const Site* site : first) to_ask.push_back(&candidates.emplace_back(*site));
   Exploration(options, /*with_neighbours=*/false).Run(to_ask);
   for (Site& site : candidates) {

@@ -38,8 +38,9 @@ std::string FileName(const Result& result) {
 
 absl::Status Commit(Result& result, trace::TraceWriter& writer, trace::TargetRecord record) {
   absl::StatusOr<trace::TargetRecord> committed = writer.Commit(std::move(record));
-  if (committed.ok()) result.record = *std::move(committed);
-  return committed.status();
+  if (!committed.ok()) return committed.status();
+  result.record = *std::move(committed);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -96,6 +97,7 @@ Task<> Saver::Compare() {
   co_await summarised_.AwaitAll();
   // In the caller's order, so that ties are broken the same way each time.
   std::vector<Candidate> candidates;
+  candidates.reserve(summaries_.size());
   for (const auto& [member, summary] : summaries_) candidates.push_back({&*member->report, &summary.digest});
   std::vector<Verdict> verdicts = JudgePeers(candidates, options_.max_outliers);
   auto verdict = verdicts.begin();

@@ -123,9 +123,9 @@ class PieceSender {
 // Keeps a connection to each neighbour, since making one costs both sides more than most calls do. Thread-safe.
 class Relays {
  public:
-  std::shared_ptr<grpc::Channel> Keep(const std::string& key, std::shared_ptr<grpc::Channel> fresh) {
+  std::shared_ptr<grpc::Channel> Keep(const std::string& key, const std::shared_ptr<grpc::Channel>& fresh) {
     const std::lock_guard lock(mutex_);
-    return channels_.try_emplace(key, std::move(fresh)).first->second;
+    return channels_.try_emplace(key, fresh).first->second;
   }
 
   // A channel that has failed would make the next call wait.
