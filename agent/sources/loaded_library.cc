@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <span>
 
@@ -84,15 +87,23 @@ class SymbolTable {
 // Calls found(path, address) at most once. No library is unmapped meanwhile.
 template <typename Found>
 void Search(ForkGate& fork_gate, std::string_view symbol, Found found) {
+  // Sources ask for absent libraries forty times a second. A miss stands until another library is loaded.
+  static std::array<std::atomic<uint64_t>, 256> misses;
+  const uint64_t hash = std::hash<std::string_view>()(symbol);
+  std::atomic<uint64_t>& last_miss = misses[hash % misses.size()];
+  uint64_t question = 0;
   auto visit = [&](const dl_phdr_info& object) {
+    question = hash + object.dlpi_adds;
+    if (question == last_miss.load(std::memory_order_relaxed)) return 1;
     void* const address = SymbolTable(object).Find(symbol);
     if (address != nullptr) found(object.dlpi_name, address);
     return address != nullptr ? 1 : 0;
   };
   // A child would inherit the lock that dl_iterate_phdr holds.
   const std::lock_guard no_fork(fork_gate);
-  dl_iterate_phdr(
+  const int stopped = dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*object); }, &visit);
+  if (stopped == 0) last_miss.store(question, std::memory_order_relaxed);
 }
 
 }  // namespace
