@@ -28,7 +28,7 @@ def test_help_has_an_example_and_the_manual_has_every_option(machine, command):
     [
         ([], "Usage"),
         (["captrue"], "no command 'captrue'"),
-        (CAPTURE, "--duration 2s or --steps 5"),
+        (CAPTURE, "--duration 2s, --steps 5 or --last 10s"),
         (["capture", "local", "--duration", "1s"], "--logdir is required"),
         ([*CAPTURE, "--duration", "2"], "--duration 2"),
         ([*CAPTURE, "--duration", "0s"], "above zero"),

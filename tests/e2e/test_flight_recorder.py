@@ -79,7 +79,8 @@ def test_the_past_is_there_before_anyone_looks_and_the_ring_goes_on(machine):
 
 def test_a_ring_that_wraps_keeps_quiet_threads_and_open_ranges_and_says_how_far_it_is_complete(machine):
     host = serve(machine, "2MiB")
-    host.do("outer = begin('still open'); threading.Thread(target=work, args=['quiet', 5]).start()")
+    host.do("from concurrent.futures import ThreadPoolExecutor; pool = ThreadPoolExecutor(1)")
+    host.do("outer = begin('still open'); pool.submit(work, 'quiet', 5).result()")
     host.do("work('busy', 300_000); [work(f'never again {number}') for number in range(3000)]")
     trace = last(machine, host.address)
     report = trace.source("annotations")
@@ -116,7 +117,9 @@ def test_all_workers_give_the_same_window(machine):
     machine.run("sleep", "0.6")
     machine.fleetprof("capture", host.address, "--last", "300ms", "--logdir", "logs")
     traces = list(map(Trace, trace_files(machine.logdir)))
-    assert [{event.name for event in trace.events} for trace in traces] == [{f"work of {trace.report['identity']['pid']}"} for trace in traces]
+    assert [{event.name for event in trace.events} for trace in traces] == [
+        {f"work of {trace.report['identity']['pid']}"} for trace in traces
+    ]
     starts = [trace.report["start_unix_ns"] for trace in traces]
     assert len(starts) == 3 and max(starts) - min(starts) < 20e6
 
@@ -138,7 +141,10 @@ def test_it_is_turned_on_and_off_in_a_running_process(machine):
         configure("--flight-recorder", "2MiB")
         assert "FLEETPROF_MAX_BUFFER" in configure("--flight-recorder", "1GiB", status=1)["error"]
         assert "plugin:none" in configure("--flight-recorder", "4MiB", "--sources", "plugin:none", status=1)["error"]
-        assert [event.name for event in last(machine, host.address, logdir=f"logs{round}").events] == ["first", f"round {round}"]
+        assert [event.name for event in last(machine, host.address, logdir=f"logs{round}").events] == [
+            "first",
+            f"round {round}",
+        ]
         assert configure("--flight-recorder", "off")["flight_recorder"] is None and rings(machine) == []
 
 
@@ -160,7 +166,9 @@ def test_wrong_usage(machine, arguments):
 def test_a_devices_buffers_are_decoded_for_each_capture_and_only_if_it_is_named(machine):
     host = serve(machine, env=stand_ins(13) | {"FLEETPROF_SOURCES": "cpu,cuda"})
     host.do("from tests.cuda import gpu; gpu.init(); gpu.wait_for('subscribed', 1); time.sleep(0.2)")
-    host.do("gpu.launch('before'); now = time.time_ns(); gpu.work(gpu.OVERHEAD, code=1, bytes=16, start=now, end=now + 1)")
+    host.do(
+        "gpu.launch('before'); now = time.time_ns(); gpu.work(gpu.OVERHEAD, code=1, bytes=16, start=now, end=now + 1)"
+    )
     assert last(machine, host.address, logdir="first").named("before")
     host.do("scope = begin('forward'); gpu.launch('after'); scope.__exit__(None, None, None)")
     trace = last(machine, host.address)
@@ -170,7 +178,9 @@ def test_a_devices_buffers_are_decoded_for_each_capture_and_only_if_it_is_named(
     assert any("buffers of devices' records" in warning for warning in recovered["report"]["warnings"])
 
 
-@pytest.mark.parametrize("death", ["os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15)", "ctypes.string_at(0)", "os._exit(0)"])
+@pytest.mark.parametrize(
+    "death", ["os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15)", "ctypes.string_at(0)", "os._exit(0)"]
+)
 def test_the_last_moment_survives(machine, death):
     host = serve(machine, "1MiB")
     host.do("fleetprof.set_label('team', 'search'); main = begin('main')")

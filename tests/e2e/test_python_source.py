@@ -237,7 +237,7 @@ def test_python_may_exit_just_as_the_source_reaches_for_the_gil(machine, executa
           prctl(PR_GET_NAME, name);
           if (!strcmp(name, "fleetprof-src") && dladdr(__builtin_return_address(0), &caller) &&
               strstr(caller.dli_fname, "python") && open("stalled", O_CREAT | O_EXCL, 0600) >= 0) {
-            usleep(200000);
+            usleep(1200000);
           }
           return __libc_calloc(count, size);
         }

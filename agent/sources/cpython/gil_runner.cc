@@ -10,6 +10,9 @@ namespace {
 // How long an interpreter that may be exiting waits for the thread.
 constexpr std::chrono::seconds kShutdownPatience(1);
 
+// Longer, since to give up on a thread that is only starved of the processor may crash the host.
+constexpr std::chrono::seconds kEntryPatience(30);
+
 GilRunner* exit_watcher = nullptr;  // Guarded by the GIL.
 
 }  // namespace
@@ -43,7 +46,7 @@ int GilRunner::HoldBackFinalisation(void* runner) {
   auto& self = *static_cast<GilRunner*>(runner);
   std::unique_lock lock(self.mutex_);
   ThreadState* const state = self.entering_ ? self.python_.PyEval_SaveThread() : nullptr;
-  self.changed_.wait_for(lock, kShutdownPatience, [&] { return !self.entering_; });
+  self.changed_.wait_for(lock, kEntryPatience, [&] { return !self.entering_; });
   self.has_pending_call_ = false;
   lock.unlock();
   if (state != nullptr) self.python_.PyEval_RestoreThread(state);
@@ -56,11 +59,12 @@ void* GilRunner::ThreadMain(void* runner) {
 }
 
 void GilRunner::Serve() {
-  if (python_.Py_IsInitialized() == 0) return;
-  const int gil = python_.PyGILState_Ensure();
+  const bool is_running = python_.Py_IsInitialized() != 0;
+  const int gil = is_running ? python_.PyGILState_Ensure() : 0;
   std::unique_lock lock(mutex_);
   entering_ = false;
   changed_.notify_all();
+  if (!is_running) return;
   lock.unlock();
   WatchForShutdown();
   lock.lock();
