@@ -41,9 +41,8 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   const local::Settings& settings = core.settings;
   if (options.from_ring && flight == nullptr) {
     return absl::FailedPreconditionError(
-        "its flight recorder is off, so it has no past. Turn that on with `fleetprof configure`, or with `fleetprof "
-        "run "
-        "--flight-recorder 64MiB`");
+        "its flight recorder is off, so it has no past. Turn that on with `fleetprof configure`, or with "
+        "`fleetprof run --flight-recorder 64MiB`");
   }
   if (flight != nullptr) options.sources = flight->options().sources;
   if (flight != nullptr && options.step_scope.empty()) options.step_scope = flight->options().step_scope;
@@ -70,6 +69,9 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   absl::StatusOr<MemoryLedger::Promise> promise =
       core.ledger.Reserve(options.buffer_bytes, is_default ? MemoryLedger::Fit::kShrink : MemoryLedger::Fit::kExact);
   if (!promise.ok()) return promise.status();
+  // A device's tracer asks for buffers as soon as it is attached, which may be long before the window opens. A window
+  // of no sources maps the pool for it. If that fails, so will the real one, which says why.
+  if (flight == nullptr) core.recorder.Open(0, promise->bytes() / 2).IgnoreError();
   return std::unique_ptr<Capture>(
       new Capture(core, std::move(options), *sources, *std::move(promise), std::move(flight)));
 }

@@ -3,6 +3,7 @@
 import collections
 import gzip
 import json
+import time
 from decimal import Decimal
 
 import pytest
@@ -229,3 +230,21 @@ def test_a_real_gpus_recording_keeps_its_kernels_and_opens_in_xprof(machine, nam
     assert sum(row["total_duration_us"] for row in xprof.rows(stats)) == total_us
     (step,) = xprof.rows(xprof.step_table(overview))
     assert step["deviceComputeTimeMs"] > 0
+
+
+@each_release
+def test_work_before_a_first_window_is_no_loss(machine, release):
+    source = """
+        import time
+        from tests.cuda import gpu
+        gpu.init()
+        print("ready")
+        while True:
+            gpu.launch("tick")
+            time.sleep(0.002)
+    """
+    host = machine.serve_python(source, env=stand_ins(release))
+    begin = str(int(time.time()) + 4)
+    machine.fleetprof("capture", host.address, "--start-at", begin, "--duration", "500ms", "--logdir", "logs")
+    report = only_trace(machine.logdir).source("cupti")
+    assert report["delivered"] > 0 and report["dropped"] == 0
