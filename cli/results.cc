@@ -117,9 +117,7 @@ void PrintNextSteps(const std::vector<Result>& results, const ClientRequest& req
   if (running || stopped) steps.AddRow({CollectLine(target, request), "# save the trace"});
   if (saved) steps.AddRow({"fleetprof summary " + ShellWord(request.logdir), "# where the time went"});
   if (traces > 1) steps.AddRow({"fleetprof stragglers " + ShellWord(request.logdir), "# who holds the others back"});
-  if (saved && !client::IsRemote(request.logdir)) {
-    steps.AddRow({"xprof --logdir " + ShellWord(request.logdir), "# the timeline, in a browser"});
-  }
+  if (saved) steps.AddRow({"fleetprof serve --logdir " + ShellWord(request.logdir), "# the timeline, in a browser"});
   if (running || stopped || saved) Print("\nNext:\n" + steps.Render("  "));
 }
 
