@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <span>
 
@@ -33,19 +34,30 @@ constexpr int kConnectionAgeMs = 600'000;
 // Has room for a relayed caller's certificates.
 constexpr int kMaxMetadataBytes = 32 << 10;
 
+// gRPC orders its threads' checks after a server's construction and before its end, but in code that ThreadSanitizer
+// cannot see. Each side calls this to show it the same order.
+void ShowOrder() {
+  static std::atomic<unsigned> order;
+  order.fetch_add(1, std::memory_order_acq_rel);
+}
+
 // Credentials that check each call as soon as its metadata is there. gRPC's C++ classes can do that only with TLS.
 class Checkpoint final : public grpc::ServerCredentials {
  public:
   using Check = std::function<absl::Status(const CallMetadata&, ConnectionProperty)>;
 
   Checkpoint(grpc_server_credentials* transport, Check check) : ServerCredentials(transport) {
-    const auto destroy = [](void* state) { delete static_cast<Check*>(state); };
+    const auto destroy = [](void* state) {
+      ShowOrder();
+      delete static_cast<Check*>(state);
+    };
     grpc_server_credentials_set_auth_metadata_processor(transport, {Process, destroy, new Check(std::move(check))});
   }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): gRPC calls `destroy`.
 
  private:
   static void Process(void* check, grpc_auth_context* connection, const grpc_metadata* entries, size_t count,
                       grpc_process_auth_metadata_done_cb done, void* call) {
+    ShowOrder();
     CallMetadata metadata;
     for (const grpc_metadata& entry : std::span(entries, count)) {
       metadata.emplace(grpc::StringRefFromSlice(&entry.key), grpc::StringRefFromSlice(&entry.value));
@@ -55,6 +67,7 @@ class Checkpoint final : public grpc::ServerCredentials {
       const grpc_auth_property* const first = grpc_auth_property_iterator_next(&all);
       return first != nullptr ? std::string(first->value, first->value_length) : "";
     });
+    ShowOrder();
     done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.code()),
          std::string(status.message()).c_str());
   }
@@ -141,6 +154,7 @@ Server::Server(agent::Control& control, Neighbours neighbours, Warn warn)
   builder.experimental().SetInterceptorCreators(std::move(notes));
   AddListeners(builder);
   server_ = builder.BuildAndStart();
+  ShowOrder();
   if (server_ == nullptr) return;
   for (const char* name : {"fleetprof.v1.Agent", "tensorflow.ProfilerService"}) {
     server_->GetHealthCheckService()->SetServingStatus(name, true);
@@ -149,6 +163,7 @@ Server::Server(agent::Control& control, Neighbours neighbours, Warn warn)
 
 Server::~Server() {
   if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
+  ShowOrder();
 }
 
 void Server::AddListeners(grpc::ServerBuilder& builder) {

@@ -15,6 +15,11 @@
 #include "proto/agent.grpc.pb.h"
 #include "proto/profiler_service.grpc.pb.h"
 
+// gRPC hands a string of its own between threads at shutdown. ThreadSanitizer cannot see gRPC's locks, but it sees the
+// string, since the library binds to this program's copies of std::string's functions.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() { return "race:GracefulGoaway\n"; }
+
 namespace fleetprof::service {
 namespace {
 
