@@ -20,6 +20,7 @@ enum class SourceId : uint8_t {
   kMspti,
   kCnpapi,
   kXpti,
+  kThreads,
   kFirstPlugin = 12,  // This and the rest go to the plug-ins of FLEETPROF_PLUGINS, in order.
 };
 
@@ -40,6 +41,7 @@ inline constexpr auto kSourceNames = std::to_array<SourceName>({
     {"mspti", "npu", false},
     {"cnpapi", "mlu", false},
     {"xpti", "", false},
+    {"threads", "", true},
 });
 static_assert(kSourceNames.size() <= static_cast<size_t>(SourceId::kFirstPlugin));
 

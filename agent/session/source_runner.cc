@@ -59,6 +59,12 @@ void SourceRunner::Lease::Flush(std::chrono::nanoseconds limit) {
     outcomes_[source].flush_is_late = (late & BitOf(source)) != 0;
 }
 
+void SourceRunner::Lease::Sample() {
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if ((sources_ & BitOf(source)) != 0 && runner_.sources_[source] != nullptr) runner_.sources_[source]->Sample();
+  }
+}
+
 SourceRunner::SourceRunner(Host& host, const Sources& sources, std::function<void(bool)> on_tracer)
     : host_(host), sources_(sources), on_tracer_(std::move(on_tracer)), pid_(getpid()) {}
 

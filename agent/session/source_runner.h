@@ -55,6 +55,9 @@ class SourceRunner {
     // Has each of those return its buffers.
     void Flush(std::chrono::nanoseconds limit);
 
+    // Calls Source::Sample of each of the lease's sources, on this thread.
+    void Sample();
+
    private:
     friend class SourceRunner;
     Lease(SourceRunner& runner, SourceSet sources, SourceOptions options, uint64_t number)

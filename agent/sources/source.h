@@ -77,6 +77,11 @@ class Source {
   // Removes the hooks, once no window wants the source. It may follow a failed Attach, or none.
   virtual void Detach() = 0;
 
+  // Records how things stand now, in full. It is called before a window closes, and when something seems to hang. On
+  // any of the agent's threads, perhaps on several at once, attached or not. It takes a fraction of a second at most,
+  // whatever the application does.
+  virtual void Sample() {}
+
   // Sentences for the report about what the source could not do since it was last detached. Quick, on any thread.
   virtual std::vector<std::string> Notes() { return {}; }
 
