@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,6 +61,8 @@ struct StepReport {
   bool operator==(const StepReport&) const = default;
 };
 
+struct ThreadsReport;  // See trace/threads_report.h.
+
 struct CaptureReport {
   Identity identity;
   std::string session_id;
@@ -72,6 +75,7 @@ struct CaptureReport {
   std::vector<SourceReport> sources;
   StepReport steps;
   std::vector<std::string> warnings;
+  std::shared_ptr<const ThreadsReport> threads;  // Travels only inside the trace. May be null.
 
   uint64_t delivered() const {
     uint64_t total = 0;

@@ -16,6 +16,10 @@
 #include "absl/status/status.h"
 #include "agent/recorder/recorder.h"
 
+namespace fleetprof::trace {
+struct CaptureReport;
+}  // namespace fleetprof::trace
+
 namespace fleetprof::agent {
 
 class DeviceSource;
@@ -77,10 +81,13 @@ class Source {
   // Removes the hooks, once no window wants the source. It may follow a failed Attach, or none.
   virtual void Detach() = 0;
 
-  // Records how things stand now, in full. It is called before a window closes, and when something seems to hang. On
-  // any of the agent's threads, perhaps on several at once, attached or not. It takes a fraction of a second at most,
-  // whatever the application does.
+  // Notes how things stand now, in full. It is called as a window closes, and when something seems to hang. On any of
+  // the agent's threads, perhaps on several at once, attached or not. It takes a fraction of a second at most, whatever
+  // the application does.
   virtual void Sample() {}
+
+  // Adds what it knows of the time between the report's start and stop, other than events. Quick, on any thread.
+  virtual void AddToReport(trace::CaptureReport& /*report*/) {}
 
   // Sentences for the report about what the source could not do since it was last detached. Quick, on any thread.
   virtual std::vector<std::string> Notes() { return {}; }
