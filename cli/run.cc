@@ -10,6 +10,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cli/agent_commands.h"
 #include "cli/installation.h"
@@ -47,6 +48,15 @@ std::vector<Setting> AllSettings() {
       {"FLEETPROF_OUTPUT", {"--output", "DIR", "Record the whole run, and save it in this logdir at exit"}},
       {"FLEETPROF_RUN", {"--run", "NAME", "The run's name in that logdir (default: one that a job's ranks share)"}},
       {"FLEETPROF_FLIGHT_RECORDER", {"--flight-recorder", "SIZE", "Keep the newest events in a ring of this size"}},
+      {"FLEETPROF_TRIGGER",
+       {.name = "--trigger",
+        .value = "RULE",
+        .help = "Keep a snapshot of it after 'NAME>200ms', 'NAME>3x' or 'NAME>30s:open'",
+        .repeated = true}},
+      {"FLEETPROF_TRIGGER_BEFORE", {"--trigger-before", "TIME", "What a snapshot has before the range (default 5s)"}},
+      {"FLEETPROF_TRIGGER_AFTER", {"--trigger-after", "TIME", "What it has after the range (default 1s)"}},
+      {"FLEETPROF_TRIGGER_INTERVAL", {"--trigger-interval", "TIME", "The least time between triggers (default 30s)"}},
+      {"FLEETPROF_OVERHEAD_LIMIT", {"--overhead-limit", "SHARE", "The ring's share of CPU time, or off (default 2%)"}},
       {"FLEETPROF_SOURCES", {"--sources", "A,B", "The sources of a session that names none"}},
       {"FLEETPROF_BUFFER", {"--buffer", "SIZE", "The memory budget of a session that names none (default 256MiB)"}},
       {"FLEETPROF_SHAPES", {"--shapes", "", "Record the shapes of operators' inputs"}},
@@ -103,6 +113,7 @@ std::string ExportOptions(const Arguments& arguments) {
   for (const auto& [variable, option, switch_value] : AllSettings()) {
     if (!arguments.Has(option.name)) continue;
     std::string value = option.value.empty() ? switch_value : arguments.Get(option.name);
+    if (option.repeated) value = absl::StrJoin(arguments.All(option.name), ",");
     if (const std::string problem = CheckValue(variable, value); !problem.empty()) {
       return absl::StrCat(option.name, " ", ShellWord(value), ": ", problem);
     }
@@ -119,6 +130,9 @@ std::string ExportOptions(const Arguments& arguments) {
   const local::Settings settings = local::ReadSettings();
   if (arguments.Has("--listen") && !settings.listen) {
     return absl::StrCat("--listen ", ShellWord(arguments.Get("--listen")), ": ", settings.why_not_listening);
+  }
+  if (arguments.Has("--trigger") && !settings.trigger.rules.empty() && settings.flight_recorder == 0) {
+    return "--trigger needs a ring to watch. Add --flight-recorder 64MiB";
   }
   if (arguments.Has("--buffer") && local::ParseSize(arguments.Get("--buffer")).value > settings.limits.max_buffer) {
     return "--buffer is larger than --max-buffer";

@@ -22,15 +22,24 @@ cc_library(
 
 cc_library(
     name = "settings",
-    srcs = ["settings.cc"],
-    hdrs = ["settings.h"],
+    srcs = [
+        "settings.cc",
+        "trigger_rule.cc",
+    ],
+    hdrs = [
+        "settings.h",
+        "trigger_rule.h",
+    ],
     deps = [":source_names"],
 )
 
 cc_test(
     name = "settings_test",
     size = "small",
-    srcs = ["settings_test.cc"],
+    srcs = [
+        "settings_test.cc",
+        "trigger_rule_test.cc",
+    ],
     deps = [
         ":settings",
         "@deps//:gtest_main",

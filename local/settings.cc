@@ -9,17 +9,12 @@
 #include <cstring>
 #include <utility>
 
+#include "local/trigger_rule.h"
+
 namespace fleetprof::local {
 namespace {
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
-}
 
 std::string Lower(std::string_view text) {
   std::string lower(text);
@@ -77,6 +72,12 @@ Parsed<int64_t> ParseLimit(std::string_view text) {
   return limit;
 }
 
+Parsed<int64_t> ParseTriggerTime(std::string_view text) {
+  Parsed<int64_t> time = ParseDuration(text);
+  if (time && time.value > kLongestTriggerTime) time.error = "it must be a day at most";
+  return time;
+}
+
 Parsed<uint64_t> ParseRequestSize(std::string_view text) {
   Parsed<uint64_t> size = ParseSize(text);
   if (size && (size.value < (4 << 10) || size.value > (64 << 20))) size.error = "it must be between 4 KiB and 64 MiB";
@@ -118,6 +119,28 @@ Parsed<std::string> ParseRunName(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+Parsed<double> ParseNumber(std::string_view text) {
+  text = Trim(text);
+  const std::optional<long double> value = TakeNumber(text);
+  if (!value || !text.empty() || !(*value <= kLargest)) return {.error = "not a number"};
+  return {static_cast<double>(*value)};
+}
+
+Parsed<double> ParseShare(std::string_view text) {
+  text = Trim(text);
+  if (const Parsed<bool> is_on = ParseSwitch(text); is_on && !is_on.value) return {};
+  const double percent = text.ends_with('%') ? ParseNumber(text.substr(0, text.size() - 1)).value : 0;
+  if (percent <= 0 || percent > 100) return {.error = "not a share above 0% and up to 100%, such as 2%, nor off"};
+  return {percent / 100};
+}
 
 Parsed<uint64_t> ParseSize(std::string_view text) {
   Parsed<uint64_t> bad{.error = "not a size, such as 256MiB"};
@@ -279,6 +302,11 @@ Settings ReadSettings(const VariableLookup& lookup) {
   read("FLEETPROF_OUTPUT_PID", ParseWhole, settings.output_pid);
   read("FLEETPROF_BUFFER", ParseBuffer, settings.buffer);
   read("FLEETPROF_FLIGHT_RECORDER", ParseRingSize, settings.flight_recorder);
+  read("FLEETPROF_TRIGGER", SplitTriggerRules, settings.trigger.rules);
+  read("FLEETPROF_TRIGGER_BEFORE", ParseTriggerTime, settings.trigger.before);
+  read("FLEETPROF_TRIGGER_AFTER", ParseTriggerTime, settings.trigger.after);
+  read("FLEETPROF_TRIGGER_INTERVAL", ParseTriggerTime, settings.trigger.interval);
+  read("FLEETPROF_OVERHEAD_LIMIT", ParseShare, settings.overhead_limit);
   read("FLEETPROF_SHAPES", ParseSwitch, settings.shapes);
   read("FLEETPROF_LIGHT", ParseSwitch, settings.light);
   read("FLEETPROF_CUPTI_FINALIZE", ParseSwitch, settings.cupti_finalize);

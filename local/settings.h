@@ -28,6 +28,15 @@ struct Parsed {
   explicit operator bool() const { return error.empty(); }
 };
 
+// Without the white space around it.
+std::string_view Trim(std::string_view text);
+
+// "3", "2.5". It has no sign and no exponent, and does not depend on the host's locale.
+Parsed<double> ParseNumber(std::string_view text);
+
+// "2%" as 0.02, or "off" as 0.
+Parsed<double> ParseShare(std::string_view text);
+
 // "4096", "64KiB", "1.5GiB", "100MB", "256Mi". K, M, G and T count in 1000s when followed by B alone, else in 1024s.
 Parsed<uint64_t> ParseSize(std::string_view text);
 
@@ -84,6 +93,15 @@ struct Limits {
   int64_t max_calls = 256;
 };
 
+// When the flight recorder keeps a snapshot, and of what. Times are nanoseconds, of at most kLongestTriggerTime.
+struct TriggerSettings {
+  std::vector<std::string> rules;  // See local/trigger_rule.h.
+  int64_t before = 5'000'000'000;
+  int64_t after = 1'000'000'000;
+  int64_t interval = 30'000'000'000;  // The least time from one to the next.
+};
+inline constexpr int64_t kLongestTriggerTime = int64_t{86400} * 1'000'000'000;
+
 // Each member is the variable FLEETPROF_<MEMBER>. docs/configuration.md describes them.
 struct Settings {
   std::optional<ListenAddress> listen;
@@ -97,6 +115,8 @@ struct Settings {
   std::vector<std::string> sources;
   std::optional<uint64_t> buffer;
   uint64_t flight_recorder = 0;  // The size of its ring.
+  TriggerSettings trigger;
+  double overhead_limit = 0.02;  // The flight recorder's share of CPU time, or 0 for no limit.
   bool shapes = false;
   bool light = false;
   std::string step_scope;

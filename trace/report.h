@@ -61,6 +61,26 @@ struct StepReport {
   bool operator==(const StepReport&) const = default;
 };
 
+enum class TriggerKind : uint8_t { kSlow, kHang, kCall, kCrash };
+
+struct Trigger {
+  std::string id;
+  TriggerKind kind = TriggerKind::kSlow;
+  std::string rule;
+  std::string name;
+  int64_t thread_id = 0;
+  int64_t start_unix_ns = 0;
+  int64_t end_unix_ns = 0;
+  int64_t limit_ns = 0;
+  int64_t median_ns = 0;
+  int64_t from_unix_ns = 0;
+  int64_t until_unix_ns = 0;
+  uint64_t suppressed = 0;
+  std::optional<Identity> predecessor;
+
+  bool operator==(const Trigger&) const = default;
+};
+
 struct ThreadsReport;  // See trace/threads_report.h.
 
 struct CaptureReport {
@@ -75,6 +95,7 @@ struct CaptureReport {
   std::vector<SourceReport> sources;
   StepReport steps;
   std::vector<std::string> warnings;
+  std::vector<Trigger> triggers;
   std::shared_ptr<const ThreadsReport> threads;  // Travels only inside the trace. May be null.
 
   uint64_t delivered() const {

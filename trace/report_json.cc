@@ -13,6 +13,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 constexpr std::array<std::string_view, 3> kStateNames = {"recorded", "unavailable", "failed"};
+constexpr std::array<std::string_view, 4> kTriggerKindNames = {"slow", "hang", "call", "crash"};
 
 template <typename T>
 Json OrNull(const std::optional<T>& value) {
@@ -63,15 +64,39 @@ SourceReport ReadSource(const Json& json) {
   return source;
 }
 
+Identity ReadIdentity(const Json& json) {
+  Identity identity;
+  Read(json, "host", identity.host);
+  Read(json, "pid", identity.pid);
+  Read(json, "command", identity.command);
+  Read(json, "job", identity.job);
+  Read(json, "rank", identity.rank);
+  Read(json, "labels", identity.labels);
+  return identity;
+}
+
+Trigger ReadTrigger(const Json& json) {
+  Trigger trigger{.kind = TriggerKind::kCall};
+  for (size_t i = 0; i < kTriggerKindNames.size(); ++i) {
+    if (json.value("kind", "") == kTriggerKindNames[i]) trigger.kind = static_cast<TriggerKind>(i);
+  }
+  Read(json, "id", trigger.id);
+  Read(json, "rule", trigger.rule);
+  Read(json, "name", trigger.name);
+  Read(json, "thread_id", trigger.thread_id);
+  Read(json, "start_unix_ns", trigger.start_unix_ns);
+  Read(json, "end_unix_ns", trigger.end_unix_ns);
+  Read(json, "limit_ns", trigger.limit_ns);
+  Read(json, "median_ns", trigger.median_ns);
+  Read(json, "from_unix_ns", trigger.from_unix_ns);
+  Read(json, "until_unix_ns", trigger.until_unix_ns);
+  Read(json, "suppressed", trigger.suppressed);
+  if (const Json other = json.value("predecessor", Json()); !other.is_null()) trigger.predecessor = ReadIdentity(other);
+  return trigger;
+}
+
 CaptureReport ReadReport(const Json& json) {
-  CaptureReport report;
-  const Json identity = json.value("identity", Json::object());
-  Read(identity, "host", report.identity.host);
-  Read(identity, "pid", report.identity.pid);
-  Read(identity, "command", report.identity.command);
-  Read(identity, "job", report.identity.job);
-  Read(identity, "rank", report.identity.rank);
-  Read(identity, "labels", report.identity.labels);
+  CaptureReport report{.identity = ReadIdentity(json.value("identity", Json::object()))};
   Read(json, "session_id", report.session_id);
   Read(json, "owner", report.owner);
   Read(json, "start_unix_ns", report.start_unix_ns);
@@ -87,6 +112,7 @@ CaptureReport ReadReport(const Json& json) {
   Read(steps, "mean_ns", report.steps.mean_ns);
   Read(steps, "max_ns", report.steps.max_ns);
   Read(json, "warnings", report.warnings);
+  for (const Json& trigger : json.value("triggers", Json::array())) report.triggers.push_back(ReadTrigger(trigger));
   return report;
 }
 
@@ -97,7 +123,33 @@ Json ToJson(const Identity& identity) {
           {"job", identity.job},   {"rank", OrNull(identity.rank)}, {"labels", identity.labels}};
 }
 
+Json ToJson(const Trigger& trigger) {
+  return {{"id", trigger.id},
+          {"kind", kTriggerKindNames[static_cast<size_t>(trigger.kind)]},
+          {"rule", trigger.rule},
+          {"name", trigger.name},
+          {"thread_id", trigger.thread_id},
+          {"start_unix_ns", trigger.start_unix_ns},
+          {"end_unix_ns", trigger.end_unix_ns},
+          {"limit_ns", trigger.limit_ns},
+          {"median_ns", trigger.median_ns},
+          {"from_unix_ns", trigger.from_unix_ns},
+          {"until_unix_ns", trigger.until_unix_ns},
+          {"suppressed", trigger.suppressed},
+          {"predecessor", trigger.predecessor ? ToJson(*trigger.predecessor) : Json(nullptr)}};
+}
+
+absl::StatusOr<Trigger> TriggerFromJson(const Json& json) {
+  try {
+    return ReadTrigger(json);
+  } catch (const Json::exception& error) {
+    return absl::DataLossError(absl::StrCat("malformed trigger: ", error.what()));
+  }
+}
+
 Json ToJson(const CaptureReport& report) {
+  Json triggers = Json::array();
+  for (const Trigger& trigger : report.triggers) triggers.push_back(ToJson(trigger));
   Json sources = Json::array();
   for (const SourceReport& source : report.sources) sources.push_back(ToJson(source));
   const StepReport& steps = report.steps;
@@ -117,7 +169,8 @@ Json ToJson(const CaptureReport& report) {
             {"min_ns", steps.min_ns},
             {"mean_ns", steps.mean_ns},
             {"max_ns", steps.max_ns}}},
-          {"warnings", report.warnings}};
+          {"warnings", report.warnings},
+          {"triggers", triggers}};
 }
 
 std::string ToJsonText(const CaptureReport& report) {
@@ -138,7 +191,7 @@ absl::StatusOr<CaptureReport> ReportFromJson(const Json& json) {
 }
 
 absl::StatusOr<CaptureReport> ReportFromJsonText(std::string_view text) {
-  // Copying a JSON value recurses, so deep nesting is pruned while parsing. A report has four levels.
+  // Copying a JSON value recurses, so deep nesting is pruned while parsing. A report has five levels.
   const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 16; };
   const Json json = Json::parse(text, shallow, /*allow_exceptions=*/false);
   if (json.is_discarded()) return absl::DataLossError("the capture report is not JSON");

@@ -12,6 +12,7 @@
 namespace fleetprof::trace {
 
 nlohmann::ordered_json ToJson(const Identity& identity);
+nlohmann::ordered_json ToJson(const Trigger& trigger);
 nlohmann::ordered_json ToJson(const CaptureReport& report);
 
 // One line of JSON. Bytes that are not UTF-8 become U+FFFD.
@@ -20,6 +21,7 @@ std::string ToJsonText(const CaptureReport& report);
 // Unknown fields are ignored, and missing ones keep their defaults. A newer format version is an error.
 absl::StatusOr<CaptureReport> ReportFromJson(const nlohmann::ordered_json& json);
 absl::StatusOr<CaptureReport> ReportFromJsonText(std::string_view text);
+absl::StatusOr<Trigger> TriggerFromJson(const nlohmann::ordered_json& json);
 
 }  // namespace fleetprof::trace
 

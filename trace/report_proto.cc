@@ -68,6 +68,41 @@ void ToProto(const CaptureReport& report, v1::CaptureReport* message) {
   steps->set_mean_ns(report.steps.mean_ns);
   steps->set_max_ns(report.steps.max_ns);
   for (const std::string& warning : report.warnings) message->add_warnings(ToUtf8(warning));
+  for (const Trigger& trigger : report.triggers) ToProto(trigger, message->add_triggers());
+}
+
+void ToProto(const Trigger& trigger, v1::Trigger* message) {
+  message->Clear();
+  message->set_id(ToUtf8(trigger.id));
+  message->set_kind(static_cast<v1::Trigger::Kind>(v1::Trigger::SLOW + static_cast<int>(trigger.kind)));
+  message->set_rule(ToUtf8(trigger.rule));
+  message->set_name(ToUtf8(trigger.name));
+  message->set_thread_id(trigger.thread_id);
+  message->set_start_unix_ns(trigger.start_unix_ns);
+  message->set_end_unix_ns(trigger.end_unix_ns);
+  message->set_limit_ns(trigger.limit_ns);
+  message->set_median_ns(trigger.median_ns);
+  message->set_from_unix_ns(trigger.from_unix_ns);
+  message->set_until_unix_ns(trigger.until_unix_ns);
+  message->set_suppressed(trigger.suppressed);
+  if (trigger.predecessor) ToProto(*trigger.predecessor, message->mutable_predecessor());
+}
+
+Trigger FromProto(const v1::Trigger& message) {
+  const bool is_known = message.kind() >= v1::Trigger::SLOW && message.kind() <= v1::Trigger::CRASH;
+  return {.id = message.id(),
+          .kind = is_known ? static_cast<TriggerKind>(message.kind() - v1::Trigger::SLOW) : TriggerKind::kCall,
+          .rule = message.rule(),
+          .name = message.name(),
+          .thread_id = message.thread_id(),
+          .start_unix_ns = message.start_unix_ns(),
+          .end_unix_ns = message.end_unix_ns(),
+          .limit_ns = message.limit_ns(),
+          .median_ns = message.median_ns(),
+          .from_unix_ns = message.from_unix_ns(),
+          .until_unix_ns = message.until_unix_ns(),
+          .suppressed = message.suppressed(),
+          .predecessor = message.has_predecessor() ? std::optional(FromProto(message.predecessor())) : std::nullopt};
 }
 
 void ToProto(const Digest& digest, v1::Digest* message) {
@@ -121,6 +156,7 @@ CaptureReport FromProto(const v1::CaptureReport& message) {
                                  .max_ns = steps.max_ns()},
                        .warnings = {message.warnings().begin(), message.warnings().end()}};
   for (const v1::SourceReport& source : message.sources()) report.sources.push_back(SourceFromProto(source));
+  for (const v1::Trigger& trigger : message.triggers()) report.triggers.push_back(FromProto(trigger));
   return report;
 }
 

@@ -26,7 +26,9 @@ TEST(ReportProtoTest, EveryFieldArrivesAndUnknownDiffersFromZero) {
                               {"torch", SourceState::kUnavailable, "not loaded", {}},
                               {"python", SourceState::kFailed, "no GIL", {.dropped = std::nullopt}}},
                              {"api", 3, 10, 20, 30},
-                             {"a warning"}};
+                             {"a warning"},
+                             {{"t", TriggerKind::kHang, "a>3x:open", "a", 1, 2, 3, 4, 5, 6, 7, 8},
+                              {.kind = TriggerKind::kCrash, .predecessor = Identity{.pid = 1}}}};
   EXPECT_EQ(OverTheWire(report), report);
   EXPECT_EQ(OverTheWire({}), CaptureReport());
 }

@@ -52,6 +52,7 @@ struct SourceContext {
 struct SourceOptions {
   bool record_shapes = false;
   bool device_calls = true;  // The host's calls to a device's runtime, and not only the work on the device.
+  bool operators = true;     // A framework's operators, and not only its steps, collectives and users' ranges.
 
   bool operator==(const SourceOptions&) const = default;
 };

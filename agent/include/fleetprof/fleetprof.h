@@ -87,7 +87,8 @@ enum {
   FLEETPROF_KIND_INSTANT = 3,  /* A moment. */
   FLEETPROF_KIND_COUNTER = 4,  /* A sample of a counter. Its first argument is the value, a double. */
   FLEETPROF_KIND_FLOW_OUT = 5, /* The tail of an arrow between threads. Its first argument is the arrow's id, a uint. */
-  FLEETPROF_KIND_FLOW_IN = 6   /* Its head, with the same id. */
+  FLEETPROF_KIND_FLOW_IN = 6,  /* Its head, with the same id. */
+  FLEETPROF_KIND_TRIGGER = 7   /* A moment, around which the flight recorder keeps a snapshot. */
 };
 
 /* Not zero while annotations are recorded. Read it through fleetprof_recording(). */
@@ -153,6 +154,11 @@ static inline void fleetprof_flow_out(const char* name, uint64_t id) {
 static inline void fleetprof_flow_in(const char* name, uint64_t id) {
   fleetprof_arg arg = fleetprof_uint("", id);
   fleetprof_event(FLEETPROF_KIND_FLOW_IN, name, &arg, 1);
+}
+
+/* Has the flight recorder keep the time around now, as when one of its rules is met. It returns at once. */
+static inline void fleetprof_trigger(const char* reason) {
+  fleetprof_record(FLEETPROF_KIND_TRIGGER, reason, reason ? strlen(reason) : 0, 0, 0);
 }
 
 /* ---- The process ---- */
@@ -301,6 +307,10 @@ class [[nodiscard]] Scope {
 };
 
 inline void Instant(std::string_view name, Args args = {}) { internal::Record(FLEETPROF_KIND_INSTANT, name, args); }
+
+inline void Trigger(std::string_view reason, Args args = {}) {
+  fleetprof_record(FLEETPROF_KIND_TRIGGER, reason.data(), reason.size(), args.begin(), args.size());
+}
 
 inline void Counter(std::string_view name, double value) {
   internal::Record(FLEETPROF_KIND_COUNTER, name, {{"", value}});
