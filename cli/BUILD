@@ -10,6 +10,7 @@ cc_binary(
         ":installation",
         ":serve",
         "//cli/analysis:commands",
+        "//cli/completion",
         "//hub/runs:worker",
     ],
 )
@@ -34,6 +35,7 @@ cc_library(
     srcs = ["command.cc"],
     hdrs = ["command.h"],
     deps = [
+        ":installation",
         ":output",
         "//local:version",
         "@deps//:absl",

@@ -5,6 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cli/installation.h"
 #include "local/version.h"
 
 namespace fleetprof::cli {
@@ -28,7 +29,8 @@ std::string Overview(const std::vector<Command>& commands) {
       "\nExample:\n"
       "  fleetprof run --listen 127.0.0.1:9012 -- python serve.py\n"
       "  fleetprof capture 127.0.0.1:9012 --duration 2s --logdir logs\n\n"
-      "`fleetprof COMMAND --help` describes a command, and `fleetprof --version` prints the version.\n");
+      "`fleetprof COMMAND --help` describes a command. `fleetprof --version` prints the version, and\n"
+      "`fleetprof --prefix` the folder that has this installation's lib/ and include/.\n");
 }
 
 std::string Help(const Command& command) {
@@ -116,6 +118,10 @@ int Choose(const std::vector<Command>& commands, std::vector<std::string> argume
   }
   if (name == "--version") {
     Print(absl::StrCat("fleetprof ", kVersion, "\n"));
+    return kExitDone;
+  }
+  if (name == "--prefix") {
+    Print(InstallationFolder().native() + "\n");
     return kExitDone;
   }
   const auto command = std::ranges::find(commands, name, &Command::name);

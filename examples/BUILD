@@ -1,4 +1,4 @@
-# Outside Bazel, compile with -I dist/include and link with -L dist/lib -lfleetprof.
+# linking/ shows how a project of your own builds against an installed fleetprof.
 
 cc_binary(
     name = "heat",

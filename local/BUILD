@@ -10,6 +10,11 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files(
+    ["version.h"],
+    visibility = ["//tools/package:__pkg__"],
+)
+
 cc_library(
     name = "version",
     hdrs = ["version.h"],

@@ -30,3 +30,9 @@ cc_proto(
     name = "health",
     src = "health.proto",
 )
+
+filegroup(
+    name = "files",
+    srcs = glob(["*.proto"]),
+    visibility = ["//:__pkg__"],
+)

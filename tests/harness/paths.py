@@ -19,6 +19,9 @@ DEVICES_ENV = Path(os.environ["FLEETPROF_DEVICES_ENV"])
 RUNTIMES_ENV = Path(os.environ["FLEETPROF_RUNTIMES_ENV"])  # Has PoCL, Level Zero's loader, pyopencl and nvtx.
 CLUSTER_ENV = Path(os.environ["FLEETPROF_CLUSTER_ENV"])
 DEBIAN_ENV = Path(os.environ["FLEETPROF_DEBIAN_ENV"])
+USERS_ENV = Path(os.environ["FLEETPROF_USERS_ENV"])  # Has zsh, fish, CMake, make and pkg-config.
+BAZEL_ENV = Path(os.environ["FLEETPROF_BAZEL_ENV"])
+PYTHON39_ENV = Path(os.environ["FLEETPROF_PYTHON39_ENV"])
 
 CC = BUILD_ENV / "bin/x86_64-conda-linux-gnu-gcc"
 CXX = BUILD_ENV / "bin/x86_64-conda-linux-gnu-g++"

@@ -37,6 +37,9 @@ ISOLATED_CALLS = {
     "__cxa_atexit": "fleetprof_isolated_cxa_atexit",
 }
 
+# Where a library looks for its configuration and plug-ins in place of the build machine's cache.
+NOWHERE = b"/nonexistent"
+
 SHT_DYNSYM = 11
 SHN_UNDEF, SHN_ABS = 0, 0xFFF1
 STB_WEAK, STB_GNU_UNIQUE = 2, 10
@@ -96,6 +99,21 @@ def copy(source: Path, destination: Path) -> None:
     destination.chmod(0o755 if os.access(source, os.X_OK) else 0o644)
 
 
+def forget_environments(file: Path) -> None:
+    """Removes the paths of the build's environments, such as that in which OpenSSL looks for its configuration.
+
+    On another machine, whoever could create such a path could get code into the process.
+    """
+    image = file.read_bytes()
+    if not image.startswith(b"\x7fELF"):
+        return
+    # The installer's spelling of the cache, which PREFIX is not if a link leads there.
+    (written,) = re.findall(rb"(?m)^prefix=(.*)/", (PREFIX / "lib/pkgconfig/openssl.pc").read_bytes())
+    environment = re.compile(re.escape(written) + rb"/\w+-[0-9a-f]{8}")
+    # Nothing may move, since the linker lets short strings share the ends of long ones.
+    file.write_bytes(environment.sub(lambda path: NOWHERE.ljust(len(path[0]), b"/"), image))
+
+
 def copy_binary(source: Path, destination: Path, rpath: list[str]) -> None:
     """Copies a binary, stripped and with no path of the build machine, unless it is a sanitizer's build."""
     copy(source, destination)
@@ -103,6 +121,7 @@ def copy_binary(source: Path, destination: Path, rpath: list[str]) -> None:
         rpath = [*rpath, str(PREFIX / "lib")]
     else:
         subprocess.check_call([PREFIX / "bin/strip", "--strip-unneeded", destination])
+        forget_environments(destination)
     # Setting it first overwrites the old path, which removing alone would leave among the strings.
     patchelf(destination, "--set-rpath", ":".join(rpath))
     if not rpath:
@@ -164,6 +183,7 @@ def make_dist(out: Path, libraries: Path, entries: list[str]) -> None:
         source, _, name = paths.partition("=")
         if kind == "file":
             copy(Path(source), out / name)
+            forget_environments(out / name)
             continue
         if kind == "standalone":
             copy_binary(Path(source), out / name, [])
