@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <cstdio>
-#include <fstream>
 #include <mutex>
 
 #include "absl/strings/ascii.h"
@@ -64,10 +63,7 @@ class OptionReader {
 
 void ReadLogins(const Arguments& arguments, OptionReader& reader, hub::AccessRules& rules) {
   if (arguments.Has("--tokens")) {
-    std::ifstream file(arguments.Get("--tokens"));
-    std::string text;
-    std::getline(file, text, '\0');
-    const auto tokens = file.is_open() ? hub::ParseTokens(text) : absl::ErrnoToStatus(errno, "cannot read it");
+    const auto tokens = hub::TokenFile::Open(arguments.Get("--tokens"));
     if (!tokens.ok()) reader.Refuse("--tokens", tokens.status().message());
     if (tokens.ok()) rules.tokens = *tokens;
   }

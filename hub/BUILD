@@ -38,6 +38,7 @@ cc_library(
     deps = [
         ":hashing",
         "//hub/http:message",
+        "//local:text_file",
         "@deps//:absl",
     ],
 )

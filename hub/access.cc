@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -12,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "hub/hashing.h"
+#include "local/text_file.h"
 
 namespace fleetprof::hub {
 namespace {
@@ -30,9 +32,9 @@ bool HasOnly(std::string_view text, std::string_view marks) {
   return std::ranges::all_of(text, [&](char c) { return absl::ascii_isalnum(c) || absl::StrContains(marks, c); });
 }
 
-const Token* FindToken(const AccessRules& rules, std::string_view secret) {
-  const auto found = std::ranges::find_if(rules.tokens, [&](const Token& t) { return IsSameSecret(t.secret, secret); });
-  return found == rules.tokens.end() ? nullptr : &*found;
+std::optional<Token> FindToken(const AccessRules& rules, std::string_view secret) {
+  if (rules.tokens == nullptr) return std::nullopt;
+  return rules.tokens->Find([&](const Token& token) { return IsSameSecret(token.secret, secret); });
 }
 
 std::string Session(const Token& token, int64_t expiry) {
@@ -45,30 +47,24 @@ std::string Cookie(const AccessRules& rules, std::string_view value, absl::Durat
                       rules.https ? "; Secure" : "");
 }
 
-const Token* FindSession(const AccessRules& rules, std::string_view cookies, absl::Time now) {
+std::optional<Token> FindSession(const AccessRules& rules, std::string_view cookies, absl::Time now) {
+  if (rules.tokens == nullptr) return std::nullopt;
   for (std::string_view cookie : absl::StrSplit(cookies, absl::ByAnyChar("; "))) {
     int64_t expiry = 0;
     if (!absl::ConsumePrefix(&cookie, kCookie) || !absl::SimpleAtoi(cookie.substr(0, cookie.find('.')), &expiry) ||
         expiry < absl::ToUnixSeconds(now)) {
       continue;
     }
-    for (const Token& token : rules.tokens) {
-      if (IsSameSecret(cookie, Session(token, expiry))) return &token;
-    }
+    const auto has_signed = [&](const Token& token) { return IsSameSecret(cookie, Session(token, expiry)); };
+    if (std::optional<Token> token = rules.tokens->Find(has_signed)) return token;
   }
-  return nullptr;
-}
-
-}  // namespace
-
-std::string_view RoleName(Role role) {
-  return role == Role::kOperator ? "operator" : role == Role::kViewer ? "viewer" : "nobody";
+  return std::nullopt;
 }
 
 absl::StatusOr<std::vector<Token>> ParseTokens(std::string_view text) {
   std::vector<Token> tokens;
   int number = 0;
-  for (const std::string_view line : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const auto fault = [at = ++number](std::string_view what) {
       return absl::InvalidArgumentError(absl::StrCat("line ", at, ": ", what));
     };
@@ -84,6 +80,37 @@ absl::StatusOr<std::vector<Token>> ParseTokens(std::string_view text) {
   }
   if (tokens.empty()) return absl::InvalidArgumentError("it has no line 'viewer NAME TOKEN' or 'operator NAME TOKEN'");
   return tokens;
+}
+
+}  // namespace
+
+std::string_view RoleName(Role role) {
+  return role == Role::kOperator ? "operator" : role == Role::kViewer ? "viewer" : "nobody";
+}
+
+absl::StatusOr<std::shared_ptr<TokenFile>> TokenFile::Open(std::string path) {
+  auto file = std::make_shared<TokenFile>();
+  std::error_code ignored;
+  file->renewable_ = std::filesystem::is_regular_file(path, ignored);
+  file->path_ = std::move(path);
+  if (absl::Status read = file->Read(/*may_wait=*/true); !read.ok()) return read;
+  return file;
+}
+
+absl::Status TokenFile::Refresh() { return renewable_ ? Read(/*may_wait=*/false) : absl::OkStatus(); }
+
+absl::Status TokenFile::Read(bool may_wait) {
+  const absl::StatusOr<std::string> text = local::ReadTextFile(path_, may_wait);
+  const absl::StatusOr<std::vector<Token>> tokens = text.ok() ? ParseTokens(*text) : text.status();
+  const std::scoped_lock lock(mutex_);
+  tokens_ = tokens.value_or(std::vector<Token>());
+  return tokens.status();
+}
+
+std::optional<Token> TokenFile::Find(absl::FunctionRef<bool(const Token&)> matches) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find_if(tokens_, matches);
+  return found == tokens_.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<Network> Network::Parse(std::string_view text) {
@@ -149,11 +176,11 @@ absl::Status CheckSite(const AccessRules& rules, const Request& request) {
 User Identify(const AccessRules& rules, const Request& request, absl::Time now) {
   if (!rules.needs_login()) return {"local", Role::kOperator};
   const std::string_view authorization = request.Header("authorization");
-  const Token* token = absl::StartsWithIgnoreCase(authorization, "Bearer ")
+  std::optional<Token> token = absl::StartsWithIgnoreCase(authorization, "Bearer ")
                            ? FindToken(rules, absl::StripAsciiWhitespace(authorization.substr(7)))
-                           : nullptr;
-  if (token == nullptr) token = FindSession(rules, request.Header("cookie"), now);
-  if (token != nullptr) return token->user;
+                           : std::nullopt;
+  if (!token) token = FindSession(rules, request.Header("cookie"), now);
+  if (token) return token->user;
 
   const std::string_view name = rules.proxy_header.empty() ? "" : request.Header(rules.proxy_header);
   const auto is_peer = [&](const Network& proxy) { return proxy.Holds(request.peer); };
@@ -163,8 +190,8 @@ User Identify(const AccessRules& rules, const Request& request, absl::Time now) 
 }
 
 std::optional<std::string> BeginSession(const AccessRules& rules, std::string_view secret, absl::Time now) {
-  const Token* token = FindToken(rules, secret);
-  if (token == nullptr) return std::nullopt;
+  const std::optional<Token> token = FindToken(rules, secret);
+  if (!token) return std::nullopt;
   return Cookie(rules, Session(*token, absl::ToUnixSeconds(now + kSessionLength)), kSessionLength);
 }
 

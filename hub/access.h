@@ -4,11 +4,14 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "hub/http/message.h"
@@ -30,7 +33,25 @@ struct Token {
 };
 
 // Lines of "ROLE NAME TOKEN". A # starts a comment line. An error gives the line's number, and never a token.
-absl::StatusOr<std::vector<Token>> ParseTokens(std::string_view text);
+// Thread-safe.
+class TokenFile {
+ public:
+  static absl::StatusOr<std::shared_ptr<TokenFile>> Open(std::string path);
+
+  // Reads it again. After an error no token counts, since the edit that went wrong may have been a withdrawal.
+  absl::Status Refresh();
+
+  // The first that `matches`.
+  std::optional<Token> Find(absl::FunctionRef<bool(const Token&)> matches) const;
+
+ private:
+  absl::Status Read(bool may_wait);
+
+  std::string path_;
+  bool renewable_ = false;  // A pipe, such as a shell's <(command), can be read only once.
+  mutable std::mutex mutex_;
+  std::vector<Token> tokens_;
+};
 
 class Network {
  public:
@@ -56,9 +77,9 @@ struct PublicUrl {
 };
 
 struct AccessRules {
-  bool needs_login() const { return !tokens.empty() || !proxy_header.empty(); }
+  bool needs_login() const { return tokens != nullptr || !proxy_header.empty(); }
 
-  std::vector<Token> tokens;
+  std::shared_ptr<TokenFile> tokens;
   std::string proxy_header;  // In lower case. Believed only from `proxies`.
   std::vector<Network> proxies;
   std::vector<std::string> operators;  // Among the proxy's users. "*" is all of them.

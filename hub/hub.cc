@@ -12,6 +12,7 @@ namespace fleetprof::hub {
 namespace {
 
 constexpr absl::Duration kRetentionPeriod = absl::Minutes(1);
+constexpr absl::Duration kSecretsPeriod = absl::Seconds(1);
 constexpr uint64_t kLeastBodyBytes = uint64_t{8} << 20;
 
 Json DescribeSettings(const HubOptions& options, const client::Store& store) {
@@ -59,12 +60,23 @@ class RunningHub : public Hub {
         return UntilNextSlot(*options_.schedule);
       });
     }
+    secrets_.emplace([this](const std::stop_token&) {
+      if (options_.access.tokens) NoteReading("tokens", options_.access.tokens->Refresh(), tokens_read_);
+      NoteReading("certificate", server_->RefreshCertificate(), certificate_read_);
+      return kSecretsPeriod;
+    });
     server_->Serve([this](const Request& request) { return Dispatch(routes_, options_.access, metrics_, request); });
   }
 
   ~RunningHub() override { closing_.request_stop(); }
 
  private:
+  // A file that stays bad is one fault.
+  void NoteReading(std::string_view task, const absl::Status& now, absl::Status& last) {
+    if (!now.ok() && now != last) journal_.Fault(task, now);
+    last = now;
+  }
+
   void NoteCapture(const std::string& run, const CaptureOrder& order) {
     fleet_.Expire();
     if (run.empty()) return;
@@ -90,6 +102,9 @@ class RunningHub : public Hub {
   std::optional<Chore> retention_;
   std::optional<Chore> schedule_;
   std::unique_ptr<HttpServer> server_;
+  absl::Status tokens_read_;
+  absl::Status certificate_read_;
+  std::optional<Chore> secrets_;
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ void AddHubRoutes(const AccessRules& rules, Json settings, Metrics& metrics, Jou
   routes.push_back({"GET", "api/session", Role::kNobody, [&rules, settings = std::move(settings)](Call& call) {
                       return Reply(Json::Object({{"user", call.user.name},
                                                  {"role", RoleName(call.user.role)},
-                                                 {"takes_tokens", !rules.tokens.empty()},
+                                                 {"takes_tokens", rules.tokens != nullptr},
                                                  {"hub", call.user.role == Role::kNobody ? Json() : settings}}));
                     }});
   routes.push_back({"POST", "api/session", Role::kNobody, std::bind_front(LogIn, std::cref(rules))});

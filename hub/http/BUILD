@@ -16,9 +16,22 @@ cc_library(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        ":certificate",
         ":message",
         "@deps//:absl",
         "@hub_deps//:httplib",
+    ],
+)
+
+cc_library(
+    name = "certificate",
+    srcs = ["certificate.cc"],
+    hdrs = ["certificate.h"],
+    deps = [
+        "//local:credentials",
+        "//local:openssl",
+        "@deps//:absl",
+        "@deps//:crypto",
     ],
 )
 

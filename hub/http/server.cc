@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "hub/http/certificate.h"
 
 namespace fleetprof::hub {
 namespace {
@@ -56,7 +57,8 @@ void Send(Response response, const httplib::Request& request, httplib::Response&
 
 class Listener : public HttpServer {
  public:
-  explicit Listener(std::unique_ptr<httplib::Server> server) : server_(std::move(server)) {}
+  Listener(std::shared_ptr<Certificate> certificate, std::unique_ptr<httplib::Server> server)
+      : certificate_(std::move(certificate)), server_(std::move(server)) {}
   ~Listener() override {
     server_->stop();
     if (thread_.joinable()) thread_.join();
@@ -86,7 +88,10 @@ class Listener : public HttpServer {
     server_->wait_until_ready();
   }
 
+  absl::Status RefreshCertificate() override { return certificate_ ? certificate_->Refresh() : absl::OkStatus(); }
+
  private:
+  std::shared_ptr<Certificate> certificate_;
   std::unique_ptr<httplib::Server> server_;
   Handler handler_;
   std::thread thread_;
@@ -95,14 +100,16 @@ class Listener : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Listen(const HttpOptions& options) {
+  const absl::StatusOr<std::shared_ptr<Certificate>> certificate =
+      options.certificate.empty() ? std::shared_ptr<Certificate>() : Certificate::Open(options.certificate, options.key);
+  if (!certificate.ok()) return certificate.status();
+  const httplib::tls::ContextSetupCallback set_up = [&](httplib::tls::ctx_t context) {
+    (*certificate)->ServeOn(static_cast<SSL_CTX*>(context));
+    return true;
+  };
   std::unique_ptr<httplib::Server> server =
-      options.certificate.empty()
-          ? std::make_unique<httplib::Server>()
-          : std::make_unique<httplib::SSLServer>(options.certificate.c_str(), options.key.c_str());
-  if (!server->is_valid()) {
-    return absl::InvalidArgumentError(absl::StrCat("cannot use ", options.certificate, " and ", options.key,
-                                                   " for TLS: they must be a PEM certificate and its unencrypted key"));
-  }
+      *certificate ? std::make_unique<httplib::SSLServer>(set_up) : std::make_unique<httplib::Server>();
+  if (!server->is_valid()) return absl::InternalError("cannot set up TLS");
   server->new_task_queue = [] { return new httplib::ThreadPool(kLeastThreads, kMostThreads); };
   server->set_tcp_nodelay(true).set_keep_alive_max_count(10'000).set_read_timeout(30).set_write_timeout(30);
   server->set_payload_max_length(options.max_body_bytes);
@@ -120,7 +127,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Listen(const HttpOptions
     return absl::ErrnoToStatus(errno != 0 ? errno : EINVAL,
                                absl::StrCat("cannot listen on port ", options.port, " of ", options.ip));
   }
-  return std::make_unique<Listener>(std::move(server));
+  return std::make_unique<Listener>(*certificate, std::move(server));
 }
 
 }  // namespace fleetprof::hub

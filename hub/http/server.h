@@ -33,6 +33,9 @@ class HttpServer {
   virtual ~HttpServer() = default;
 
   virtual void Serve(Handler handler) = 0;
+
+  // Reads the certificate's files again, if there are any. After an error the last good pair stays in use.
+  virtual absl::Status RefreshCertificate() = 0;
 };
 
 }  // namespace fleetprof::hub

@@ -8,8 +8,9 @@ import pytest
 
 from tests.harness.chrome import training
 from tests.harness.hub import Hub, run_folder
-from tests.harness.machine import free_address
+from tests.harness.machine import free_address, wait_until
 from tests.harness.paths import BUILD_ENV
+from tests.harness.tls import Certs
 
 VIEWER, OPERATOR = "viewer-token-0123456789", "operator-token-0123456789"
 ACTIONS = [
@@ -92,6 +93,57 @@ def test_viewers_look_and_operators_act_over_tls(machine, tokens):
     assert hub.get("journal", headers=session)["entries"][0]["user"] == "otto"
     tokens.write_text(f"viewer vera {VIEWER}\n")
     Hub(machine, "--tokens", tokens).refusal(401, "GET", "runs", headers=session)
+
+
+def test_tokens_change_with_no_restart_and_a_bad_file_lets_nobody_in(machine, tokens):
+    hub = Hub(machine, "--tokens", tokens)
+    session = {"Cookie": hub.request("POST", "/api/session", {"token": OPERATOR}).headers["Set-Cookie"].split(";")[0]}
+
+    def replace(text):
+        tokens.with_suffix(".new").write_text(text)
+        tokens.with_suffix(".new").rename(tokens)
+
+    def statuses():
+        return [hub.request("GET", "/api/runs", headers=login).status for login in (session, bearer(VIEWER), {})]
+
+    assert statuses() == [200, 200, 401]
+    replace(f"viewer vera {VIEWER}\n")
+    wait_until(lambda: statuses() == [401, 200, 401], "the withdrawal")
+    replace(f"viewer {VIEWER}\n")
+    assert hub.process.read_line().startswith("tokens failed: line 1: write")
+    assert statuses() == [401, 401, 401]
+    replace(f"operator otto {OPERATOR}\n")
+    wait_until(lambda: statuses() == [200, 401, 401], "the repair")
+    assert b'faults_total{task="tokens"} 1\n' in hub.request("GET", "/metrics", headers=session).data
+
+
+def test_a_renewed_certificate_is_served_with_its_chain_once_its_key_has_come(machine):
+    old, new = Certs(machine, "old"), machine.folder / "root.pem"
+    openssl = BUILD_ENV / "bin/openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"
+    middle = "-subj /CN=middle -CA root.pem -CAkey root.key -keyout middle.key -out middle.pem"
+    leaf = "-subj /CN=hub -addext subjectAltName=IP:127.0.0.1 -CA middle.pem -CAkey middle.key -keyout leaf.key"
+    machine.run(*openssl, "-subj", "/CN=root", "-keyout", "root.key", "-out", new)
+    machine.run(*openssl, *middle.split())
+    chain = machine.run(*openssl, *leaf.split()).stdout + (machine.folder / "middle.pem").read_text()
+    key = machine.folder / "key"
+    key.write_text(old.agent.read_text())
+    hub = Hub(machine, "--https-cert", old.agent, "--https-key", key)
+
+    def is_trusted(authority):
+        hub.tls = ssl.create_default_context(cafile=authority)
+        try:
+            return hub.request("GET", "/healthz").status == 200
+        except ssl.SSLCertVerificationError:
+            return False
+
+    (machine.folder / "leaf.key").rename(key)
+    assert "is not that of the certificate" in hub.process.read_line()
+    assert is_trusted(old.ca) and not is_trusted(new)
+    options = "--logdir", "logs", "--cache", "cache", "--https-cert", old.agent, "--https-key", key
+    assert "is not that of the certificate" in machine.fleetprof("serve", *options, status=1).stderr
+    old.agent.write_text(chain)
+    wait_until(lambda: is_trusted(new), "the new certificate")
+    assert not is_trusted(old.ca)
 
 
 def test_a_proxys_header_counts_only_from_the_proxy(machine, tokens):
