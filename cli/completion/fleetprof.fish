@@ -23,7 +23,8 @@ function __fleetprof_complete
                 end
             end
         case program
-            complete -C (string join ' ' -- (string escape -- $words)[(math $kept + 1)..] "$current")
+            set -l first (math $kept + 1)
+            complete -C (string join ' ' -- (string escape -- $words[$first..-1]) "$current")
     end
 end
 
