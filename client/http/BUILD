@@ -44,7 +44,7 @@ for library in $(SRCS); do
   copy=$(RULEDIR)/engine/$$(basename $$library)
   $(location @deps//:bin/strip) --strip-unneeded -o $$copy $$library
   chmod u+w $$copy
-  $(location @deps//:bin/patchelf) --set-rpath '$$ORIGIN:$$ORIGIN/../sql' $$copy
+  $(location @deps//:bin/patchelf) --force-rpath --set-rpath '$$ORIGIN:$$ORIGIN/../sql' $$copy
 done
 """,
     tools = [

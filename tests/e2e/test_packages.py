@@ -74,6 +74,14 @@ def test_the_wheel_does_the_main_job(machine, elsewhere, venv):
     assert agents_of(host.pid) == {str(package_in(venv) / "lib/libfleetprof.so")}
 
 
+def test_the_command_takes_no_bundled_library_from_the_users_search_path(machine, unpacked):
+    """Clusters' modules and conda put their own libstdc++ and OpenSSL there."""
+    for library in unpacked.glob("lib/fleetprof/*/*.so*"):
+        (machine.folder / library.name).write_text("not the bundled one")
+    fleetprof = "env", f"LD_LIBRARY_PATH={machine.folder}", unpacked / "bin/fleetprof"
+    main_job(machine, fleetprof, ["env", "-u", "LD_LIBRARY_PATH", PYTHON, machine.script(SERVER)])
+
+
 def test_the_tarball_does_the_main_job_on_the_oldest_glibc(machine, unpacked, tmp_path_factory):
     """The root has glibc 2.28 and libgcc_s and nothing else, unless FLEETPROF_OLD_ROOT names a distribution's."""
     root = Path(os.environ.get("FLEETPROF_OLD_ROOT") or tmp_path_factory.mktemp("old") / "root")

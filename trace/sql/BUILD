@@ -26,7 +26,7 @@ cc_library(
 )
 
 # DuckDB and its libraries, each made to find the others beside itself. They share no symbol with the command, whose own
-# libraries all have private names.
+# libraries all have private names. An RPATH, unlike a RUNPATH, comes before the user's LD_LIBRARY_PATH.
 genrule(
     name = "engine",
     srcs = ["@data_deps//:duckdb"],
@@ -42,7 +42,7 @@ for library in $(SRCS); do
   copy=$(RULEDIR)/engine/$$(basename $$library)
   $(location @deps//:bin/strip) --strip-unneeded -o $$copy $$library
   chmod u+w $$copy
-  $(location @deps//:bin/patchelf) --set-rpath '$$ORIGIN' $$copy
+  $(location @deps//:bin/patchelf) --force-rpath --set-rpath '$$ORIGIN' $$copy
 done
 """,
     tools = [
