@@ -1,4 +1,4 @@
-"""What the flight recorder costs a scope beside an ordinary capture, and its memory over a billion events."""
+"""What the flight recorder costs a scope, its memory over a billion events, and what a snapshot makes wait."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -16,12 +18,14 @@ from benchmarks._hosts import BUILT, FLEETPROF, Program, measure_fleetprof, star
 
 EVENTS, ROUNDS = 1_000_000, 7
 MANY = 1_000_000_000
+SNAPSHOTS = 10
 
 
 @contextlib.contextmanager
 def turning_ring() -> Iterator[Program]:
-    """A process whose ring has wrapped."""
-    with started([FLEETPROF, "run", "--flight-recorder", "64MiB", "--", BUILT / "fleetprof_host"]) as process:
+    """A process whose ring has wrapped. It does nothing but record, which no overhead limit would allow."""
+    options = ["--flight-recorder", "64MiB", "--overhead-limit", "off"]
+    with started([FLEETPROF, "run", *options, "--", BUILT / "fleetprof_host"]) as process:
         host = Program(process)
         host.order("short", 10 * EVENTS)
         yield host
@@ -34,6 +38,22 @@ def dropped_share(host: Program) -> float:
         reply = subprocess.run(command, capture_output=True, check=True).stdout
     counts = json.loads(reply)["processes"][0]["report"]["sources"][0]
     return float(counts["dropped"] / counts["seen"])
+
+
+def waits_during_snapshots(host: Program) -> int:
+    """How often the recording thread went to sleep, on a lock, a page or anything else."""
+    file = Path(f"/proc/{host.process.pid}/status")
+    dropped_share(host)  # The first connection loads a library.
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(host.order, "short", MANY)
+        time.sleep(0.2)
+        before = status(file)["voluntary_ctxt_switches"]
+        for _ in range(SNAPSHOTS):
+            dropped_share(host)
+        waits = status(file)["voluntary_ctxt_switches"] - before
+        if working.done():
+            sys.exit("the scopes ended before the snapshots did")
+    return waits
 
 
 def main() -> int:
@@ -58,6 +78,8 @@ def main() -> int:
         growth = (status(file)["VmRSS"] - before) / 2**20
         figures.add("Growth over a billion more events", f"{growth:.2f} MiB", "", "", target="flat", met=growth < 1)
         figures.add("Dropped, at full speed", f"{dropped_share(host):.3%}", "", "")
+        waits = waits_during_snapshots(host)
+        figures.add(f"Waits of its thread in {SNAPSHOTS} snapshots", str(waits), "", "", target="none", met=waits == 0)
     return figures.print()
 
 

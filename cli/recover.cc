@@ -1,4 +1,4 @@
-// fleetprof recover: saves the last seconds of processes that died with their flight recorders on.
+// fleetprof recover: saves the last seconds of processes that died with a flight recorder or --output on.
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -26,49 +26,84 @@ void Tell(const agent::Recovered& ring) {
   for (const std::string& warning : report.warnings) Warn(absl::StrCat(name, ": ", warning));
 }
 
+// Makes one run for all the rings, and only if one needs it. A spool goes to the run that it was meant for, if that is
+// in this logdir.
+class Destination {
+ public:
+  explicit Destination(std::string logdir) : logdir_(std::move(logdir)) {}
+
+  bool IsHomeOf(const agent::RingOrigin& origin) const {
+    std::error_code error;
+    return origin.is_spool() && (origin.logdir == logdir_ || fs::equivalent(origin.logdir, logdir_, error));
+  }
+
+  absl::StatusOr<trace::RunFolder> For(const agent::RingOrigin& origin) {
+    if (IsHomeOf(origin)) return trace::RunFolder::Join(logdir_, origin.run);
+    if (!own_.ok()) own_ = client::CreateRun(logdir_);
+    return own_;
+  }
+
+  void RemoveIfEmpty() const {
+    if (own_.ok()) own_->RemoveIfEmpty();
+  }
+
+ private:
+  const std::string logdir_;
+  absl::StatusOr<trace::RunFolder> own_;
+};
+
 int Recover(const Arguments& arguments) {
   const local::Parsed<int64_t> last = local::ParseDuration(arguments.Get("--last", "1m"));
   if (!last || last.value == 0) {
     return UsageError("recover", absl::StrCat("--last ", ShellWord(arguments.Get("--last")), ": ",
                                               last ? "it must be above zero" : last.error));
   }
-  const std::vector<std::string> named = arguments.All("FILE");
-  const std::vector<fs::path> files =
-      named.empty() ? agent::ListDeadRings(local::RuntimeFolder()) : std::vector<fs::path>(named.begin(), named.end());
-  if (files.empty()) {
-    return Fail(
-        absl::StrCat("no process has left a ring in ", local::RuntimeFolder(),
-                     ". One does if it ran with --flight-recorder, recorded something, and was killed or crashed."));
-  }
-  const absl::StatusOr<trace::RunFolder> run = client::CreateRun(arguments.Get("--logdir"));
-  if (!run.ok()) return FailOnLogdir(run.status());
+  std::vector<agent::DeadRing> files;
+  for (const std::string& file : arguments.All("FILE")) files.push_back({file});
+  const bool is_named = !files.empty();
+  if (!is_named) files = agent::ListDeadRings(local::RuntimeFolder());
 
+  Destination destination(arguments.Get("--logdir"));
   nlohmann::ordered_json entries = nlohmann::ordered_json::array();
+  std::vector<std::string> runs;
   size_t failed = 0;
-  for (const fs::path& file : files) {
-    const absl::StatusOr<agent::Recovered> ring = agent::RecoverRing(file, last.value, *run);
-    nlohmann::ordered_json& entry = entries.emplace_back(
-        nlohmann::ordered_json{{"ring", file.native()}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
+  for (const agent::DeadRing& file : files) {
+    const agent::RingClaim claim(file.path);
+    if (!claim && !is_named) continue;
+    const absl::StatusOr<trace::RunFolder> run = destination.For(file.origin);
+    if (!run.ok()) return FailOnLogdir(run.status());
+    const absl::StatusOr<agent::Recovered> ring =
+        agent::RecoverRing(file.path, arguments.Has("--last") ? std::optional(last.value) : std::nullopt, *run);
+    nlohmann::ordered_json& entry = entries.emplace_back(nlohmann::ordered_json{
+        {"ring", file.path.native()}, {"run", nullptr}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
     if (!ring.ok()) {
       ++failed;
       entry["error"] = ring.status().message();
-      Warn(absl::StrCat(file.native(), ": ", ring.status().message()));
+      Warn(absl::StrCat(file.path.native(), ": ", ring.status().message()));
       continue;
     }
+    entry["run"] = run->path().native();
     entry["open"] = ring->open_ranges;
     entry["report"] = trace::ToJson(ring->report);
+    std::erase(runs, run->path().native());
+    runs.push_back(run->path());
     if (!arguments.Has("--json")) Tell(*ring);
+    if (destination.IsHomeOf(file.origin)) agent::RemoveMarker(file.origin, *run);
     // It holds memory, and would be recovered again each time.
-    if (std::error_code ignored; named.empty() && !arguments.Has("--keep")) fs::remove(file, ignored);
+    if (std::error_code ignored; !is_named && !arguments.Has("--keep")) fs::remove(file.path, ignored);
   }
-  const bool has_run = failed < files.size();
-  if (!has_run) run->RemoveIfEmpty();
+  if (entries.empty()) {
+    return Fail(absl::StrCat("no process has left a ring in ", local::RuntimeFolder(),
+                             ". One does if it ran with --flight-recorder or --output, recorded something, and was "
+                             "killed or crashed."));
+  }
+  if (failed > 0) destination.RemoveIfEmpty();
   if (arguments.Has("--json")) {
-    PrintJson({{"run", has_run ? nlohmann::ordered_json(run->path().native()) : nullptr}, {"processes", entries}});
-  } else if (has_run) {
-    PrintLine("\nSaved in " + run->path().native());
+    PrintJson({{"run", !runs.empty() ? nlohmann::ordered_json(runs.back()) : nullptr}, {"processes", entries}});
+  } else if (!runs.empty()) {
+    PrintLine("\nSaved in " + absl::StrJoin(runs, " and "));
   }
-  return ExitStatus(failed, files.size());
+  return ExitStatus(failed, entries.size());
 }
 
 }  // namespace
@@ -77,15 +112,15 @@ Command RecoverCommand() {
   return {.name = "recover",
           .summary = "Save the last seconds of processes that were killed or crashed",
           .details =
-              "It reads the rings that flight recorders have left in the runtime folder, and removes each once it is "
-              "saved.\n",
+              "It reads what --flight-recorder and --output have left in the runtime folder, and removes each file "
+              "once it is saved.\n",
           .examples = {"fleetprof recover --logdir logs"},
           .options = {{.name = "FILE", .help = "A ring from elsewhere, which is left in place", .repeated = true},
                       {.name = "--logdir",
                        .value = "DIR",
                        .help = "Where to save the run: a folder, or s3://BUCKET/PREFIX",
                        .required = true},
-                      {"--last", "TIME", "Save at most this much of each (default 1m)"},
+                      {"--last", "TIME", "Save at most this much of each (default 1m, and all of an --output)"},
                       {"--keep", "", "Leave the rings in place"},
                       JsonOption()},
           .run = Recover};

@@ -39,7 +39,11 @@ cc_library(
 
 cc_library(
     name = "agent_service",
-    srcs = ["agent_service.cc"],
+    srcs = [
+        "agent_messages.cc",
+        "agent_messages.h",
+        "agent_service.cc",
+    ],
     hdrs = ["agent_service.h"],
     deps = [
         ":calls",

@@ -3,7 +3,6 @@
 #include <zstd.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -12,9 +11,9 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
+#include "service/agent_messages.h"
 #include "service/waiting.h"
 #include "trace/report_proto.h"
 #include "trace/utf8.h"
@@ -25,27 +24,6 @@ namespace {
 using grpc::ServerContext;
 using Stub = v1::Agent::Stub;
 using ClockStream = grpc::ServerReaderWriter<v1::ReadClockResponse, v1::ReadClockRequest>;
-
-void ToProto(const agent::SessionInfo& session, v1::Session* message) {
-  constexpr std::array kStates = {v1::Session::STARTING, v1::Session::RECORDING, v1::Session::STOPPED,
-                                  v1::Session::HELD};
-  message->set_id(trace::ToUtf8(session.id));
-  message->set_owner(trace::ToUtf8(session.owner));
-  message->set_state(kStates[static_cast<size_t>(session.state)]);
-  message->set_start_unix_ns(session.start_unix_ns);
-  message->set_deadline_unix_ns(session.deadline_unix_ns);
-  if (!session.memo.empty() && !message->mutable_memo()->ParseFromString(session.memo)) message->clear_memo();
-}
-
-template <typename Response>
-void TellOfRing(const std::optional<agent::RingStatus>& ring, Response* response) {
-  if (!ring) return;
-  v1::FlightRecorderStatus* const message = response->mutable_flight_recorder();
-  message->set_bytes(ring->bytes);
-  message->set_complete_for_ns(absl::GetCurrentTimeNanos() - ring->complete_since_unix_ns);
-  for (const std::string& source : ring->sources) message->add_sources(trace::ToUtf8(source));
-  for (const std::string& note : ring->notes) message->add_notes(trace::ToUtf8(note));
-}
 
 std::string NewInstance() {
   std::random_device random;
@@ -165,7 +143,7 @@ class AgentService final : public v1::Agent::Service {
         message->set_detail(trace::ToUtf8(source.detail));
         message->set_is_default(source.is_default);
       }
-      TellOfRing(status.ring, response);
+      TellOfFlightRecorder(status, response);
       if (status.session) ToProto(*status.session, response->mutable_session());
       const std::vector<local::Registration> neighbours = neighbours_.List();
       relays_.KeepOnly(neighbours);
@@ -232,14 +210,8 @@ class AgentService final : public v1::Agent::Service {
   grpc::Status Configure(ServerContext* call, const v1::ConfigureRequest* request,
                          v1::ConfigureResponse* response) override {
     return Unary(*call, &Stub::Configure, *request, response, [&] {
-      const v1::ConfigureRequest::FlightRecorder& ring = request->flight_recorder();
-      const agent::RingOptions options{ring.bytes(),
-                                       {ring.sources().begin(), ring.sources().end()},
-                                       ring.step_scope(),
-                                       ring.record_shapes(),
-                                       ring.light()};
-      absl::Status status = request->has_flight_recorder() ? control_.Configure(options) : absl::OkStatus();
-      if (status.ok()) TellOfRing(control_.Status().ring, response);
+      absl::Status status = control_.Configure(FromProto(*request));
+      if (status.ok()) TellOfFlightRecorder(control_.Status(), response);
       return status;
     });
   }
@@ -250,14 +222,12 @@ class AgentService final : public v1::Agent::Service {
 
   grpc::Status Collect(ServerContext* call, const v1::CollectRequest* request,
                        grpc::ServerWriter<v1::CollectResponse>* stream) override {
-    const auto relay = [&](Stub& stub, grpc::ClientContext& context) {
-      const auto reader = stub.Collect(&context, *request);
-      for (v1::CollectResponse piece; reader->Read(&piece);) {
-        if (!stream->Write(piece)) context.TryCancel();
-      }
-      return reader->Finish();
-    };
-    return Route(*call, relay, [&] { return SendPart(*request, *stream); });
+    return Stream(*call, &Stub::Collect, *request, *stream, [&] { return SendPart(*request, *stream); });
+  }
+
+  grpc::Status Watch(ServerContext* call, const v1::WatchRequest* request,
+                     grpc::ServerWriter<v1::WatchResponse>* stream) override {
+    return Stream(*call, &Stub::Watch, *request, *stream, [&] { return SendTriggers(*call, *stream); });
   }
 
   grpc::Status ReadClock(ServerContext* call, ClockStream* stream) override {
@@ -299,6 +269,39 @@ class AgentService final : public v1::Agent::Service {
     return Route(
         call, [&](Stub& stub, grpc::ClientContext& context) { return (stub.*method)(&context, request, response); },
         answer);
+  }
+
+  template <typename Method, typename Request, typename Response, typename Answer>
+  grpc::Status Stream(const ServerContext& call, Method method, const Request& request,
+                      grpc::ServerWriter<Response>& stream, Answer answer) const {
+    const auto relay = [&](Stub& stub, grpc::ClientContext& context) {
+      const auto reader = (stub.*method)(&context, request);
+      for (Response piece; reader->Read(&piece);) {
+        if (!stream.Write(piece)) context.TryCancel();
+      }
+      return reader->Finish();
+    };
+    return Route(call, relay, answer);
+  }
+
+  absl::Status SendTriggers(const ServerContext& call, grpc::ServerWriter<v1::WatchResponse>& stream) {
+    constexpr int64_t kCancelPollNs = 500'000'000;
+    constexpr std::chrono::seconds kHeartbeat(4);
+    std::optional<uint64_t> cursor;
+    for (std::chrono::steady_clock::time_point due; !call.IsCancelled();) {
+      const agent::TriggerNews news = control_.Watch(cursor, kCancelPollNs);
+      cursor = news.cursor;
+      if (news.triggers.empty() && std::chrono::steady_clock::now() < due) continue;
+      due = std::chrono::steady_clock::now() + kHeartbeat;
+      v1::WatchResponse response;
+      for (const trace::Trigger& trigger : news.triggers) trace::ToProto(trigger, response.add_triggers());
+      ToProto(news.status, response.mutable_status());
+      trace::ToProto(control_.Identity(), response.mutable_identity());
+      response.set_instance(instance_);
+      response.set_unix_ns(Nanos<std::chrono::system_clock>());
+      if (!stream.Write(response)) break;
+    }
+    return absl::CancelledError("the client has gone");
   }
 
   absl::Status SendPart(const v1::CollectRequest& request, grpc::ServerWriter<v1::CollectResponse>& stream) {

@@ -227,6 +227,22 @@ TEST_F(ServerTest, EachSnapshotHasWhatCameSinceTheLast) {
   tf::StopContinuousProfilingResponse stopped;
   EXPECT_TRUE(xprof_.StopContinuousProfiling(To(), {}, &stopped).ok());
   EXPECT_FALSE(owner_.control.Status().session || neighbour_.control.Status().session);
+  EXPECT_FALSE(owner_.control.Status().ring || neighbour_.control.Status().ring);
+}
+
+TEST_F(ServerTest, ContinuousProfilingUsesARingThatIsOnAndLeavesItOn) {
+  ASSERT_TRUE(neighbour_.control.Configure({.ring = {{.bytes = 1 << 20}}}).ok());
+  tf::ContinuousProfilingResponse started;
+  ASSERT_TRUE(xprof_.StartContinuousProfiling(To(), {}, &started).ok());
+  ASSERT_TRUE(neighbour_.control.Start({.id = "beside it"}).ok());
+  neighbour_.Annotate("alpha");
+  tf::ProfileResponse snapshot;
+  ASSERT_TRUE(xprof_.GetSnapshot(To(), {}, &snapshot).ok());
+  EXPECT_TRUE(Has(snapshot.xspace(), "alpha"));
+  tf::StopContinuousProfilingResponse stopped;
+  EXPECT_TRUE(xprof_.StopContinuousProfiling(To(), {}, &stopped).ok());
+  EXPECT_TRUE(neighbour_.control.Status().ring && !owner_.control.Status().ring);
+  EXPECT_EQ(neighbour_.control.Stop("beside it")->delivered(), 1);
 }
 
 TEST_F(ServerTest, MonitorGivesStepTimes) {

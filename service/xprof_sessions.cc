@@ -144,26 +144,37 @@ absl::Status XprofSessions::Monitor(const XprofCall& call, const tensorflow::Mon
 
 absl::Status XprofSessions::StartContinuous(const XprofCall& call, const tensorflow::ProfileRequest& request,
                                             tensorflow::ContinuousProfilingResponse& /*response*/) {
-  agent::SessionOptions options = NewOptions(call, "continuous");
-  // XProf sends levels here that are meant for a TPU, with the host's at 0.
-  if (request.opts().host_tracer_level() > 0) options.sources = SourcesFor(request.opts()).value_or(options.sources);
   const std::lock_guard lock(continuous_mutex_);
-  const absl::Status status = control_.Start(options).status();
-  if (status.ok()) continuous_ = std::move(options);
-  return status;
+  std::optional<agent::RingStatus> ring = control_.Status().ring;
+  if (ring && continuous_) return absl::AlreadyExistsError("continuous profiling is already running");
+  const bool is_ours = !ring;
+  if (is_ours) {
+    const uint64_t budget = control_.settings().buffer.value_or(local::kDefaultBufferBytes);
+    agent::RingOptions options{.bytes = std::max(budget / kReplyShare / call.processes, local::kMinBufferBytes)};
+    // XProf sends levels here that are meant for a TPU, with the host's at 0.
+    if (request.opts().host_tracer_level() > 0) options.sources = SourcesFor(request.opts()).value_or(options.sources);
+    if (absl::Status status = control_.Configure({.ring = options}); !status.ok()) return status;
+    ring = control_.Status().ring;
+  }
+  continuous_ = {.since_unix_ns = absl::GetCurrentTimeNanos(), .own_ring = is_ours && ring ? ring->began_unix_ns : 0};
+  return absl::OkStatus();
 }
 
 absl::Status XprofSessions::Snapshot(const XprofCall& call, const tensorflow::GetSnapshotRequest& /*request*/,
                                      tensorflow::ProfileResponse& response) {
   const std::lock_guard lock(continuous_mutex_);
   if (!continuous_) return absl::NotFoundError("continuous profiling is not running");
-  const absl::StatusOr<trace::CaptureReport> report = control_.Stop(continuous_->id);
-  if (!report.ok()) return report.status();
-  if (absl::Status status = Deliver(*report, 0, response); !status.ok()) return status;
-  // If another client has slipped in, the next snapshot finds no session and says so.
-  continuous_->id = NewOptions(call, "continuous").id;
-  control_.Start(*continuous_).IgnoreError();
-  return absl::OkStatus();
+  const int64_t now = absl::GetCurrentTimeNanos();
+  agent::SessionOptions options = NewOptions(call, "snapshot");
+  options.from_ring = true;
+  options.duration_ns = std::clamp<int64_t>(now - continuous_->since_unix_ns, 1, control_.settings().time_limit);
+  options.start_unix_ns = now - options.duration_ns;
+  const absl::StatusOr<trace::CaptureReport> report = Record(call, options);
+  absl::Status status = report.ok() ? Deliver(*report, 0, response) : report.status();
+  // After a failure the ring still has it, for the next.
+  control_.Release(options.id).IgnoreError();
+  if (status.ok()) continuous_->since_unix_ns = now;
+  return status;
 }
 
 absl::Status XprofSessions::StopContinuous(const XprofCall& /*call*/,
@@ -171,9 +182,11 @@ absl::Status XprofSessions::StopContinuous(const XprofCall& /*call*/,
                                            tensorflow::StopContinuousProfilingResponse& /*response*/) {
   const std::lock_guard lock(continuous_mutex_);
   if (!continuous_) return absl::NotFoundError("continuous profiling is not running");
-  const std::string id = std::exchange(continuous_, std::nullopt)->id;
-  control_.Stop(id).IgnoreError();
-  return control_.Release(id);
+  const std::optional<agent::RingStatus> ring = control_.Status().ring;
+  const bool is_ours = ring && ring->began_unix_ns == continuous_->own_ring;
+  absl::Status status = is_ours ? control_.Configure({.ring = agent::RingOptions()}) : absl::OkStatus();
+  if (status.ok()) continuous_.reset();
+  return status;
 }
 
 }  // namespace fleetprof::service

@@ -38,6 +38,11 @@ class XprofSessions {
                               tensorflow::StopContinuousProfilingResponse& response);
 
  private:
+  struct Continuous {
+    int64_t since_unix_ns;  // The end of the last snapshot.
+    int64_t own_ring;       // When the ring began that was turned on for it, or 0 if it found one.
+  };
+
   agent::SessionOptions NewOptions(const XprofCall& call, std::string_view name);
   absl::StatusOr<std::vector<std::string>> SourcesFor(const tensorflow::ProfileOptions& levels);
 
@@ -51,7 +56,7 @@ class XprofSessions {
   agent::Control& control_;
   std::atomic<uint64_t> sessions_ = 0;
   std::mutex continuous_mutex_;
-  std::optional<agent::SessionOptions> continuous_;
+  std::optional<Continuous> continuous_;
 };
 
 }  // namespace fleetprof::service

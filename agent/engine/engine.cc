@@ -53,9 +53,9 @@ int Report(const absl::Status& status, abi::TextSink result) {
   return ToApiCode(status);
 }
 
-void StartWholeRun(std::chrono::milliseconds source_wait) {
+void StartWholeRun(std::chrono::milliseconds source_wait, bool is_forked) {
   absl::StatusOr<std::unique_ptr<WholeRun>> run =
-      WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait);
+      WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait, is_forked);
   if (!run.ok()) return engine->host.Warn(absl::StrCat("FLEETPROF_OUTPUT is ignored: ", run.status().message(), "."));
   engine->process->whole_run = *std::move(run);
 }
@@ -68,7 +68,7 @@ void BeginWholeRun(const char* logdir, abi::TextSink run_name) {
         local::DefaultRunName([](const char* name) { return engine->host.Variable(name); }, trace::TimestampName);
   }
   run_name(engine->run.c_str());
-  StartWholeRun(kFirstSourceWait);
+  StartWholeRun(kFirstSourceWait, false);
 }
 
 void StartFlightRecorder(std::chrono::milliseconds source_wait) {
@@ -78,11 +78,10 @@ void StartFlightRecorder(std::chrono::milliseconds source_wait) {
 }
 
 void AtExit() {
-  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder())
-    flight->RemoveFile();
+  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder()) flight->AtExit();
   if (engine->process->whole_run == nullptr) return;
   if (const absl::Status status = engine->process->whole_run->Finish(); !status.ok()) {
-    engine->host.Warn(absl::StrCat("the trace of this run is lost: ", status.message(), "."));
+    engine->host.Warn(absl::StrCat(status.message(), "."));
   }
 }
 
@@ -95,13 +94,23 @@ void AfterFork(bool follow) {
   engine->process = new Process(engine->host, TheRecorder(), engine->sources);
   if (!follow) return;
   engine->process->core.runner.Inherit(attached);
-  if (!engine->logdir.empty()) StartWholeRun({});
+  if (!engine->logdir.empty()) StartWholeRun({}, true);
   if (engine->process->core.settings.flight_recorder != 0) StartFlightRecorder({});
+}
+
+// The moment comes first, so that it is within the window even if that has nothing after it.
+[[gnu::noinline]] Range Trigger(std::string_view reason, const fleetprof_arg* args, size_t arg_count) {
+  Annotate(TheRecorder(), FLEETPROF_KIND_INSTANT, reason, args, arg_count);
+  engine->process->controller.Trigger(reason);
+  return {};
 }
 
 constexpr abi::EngineCalls kEngineCalls = {
     .events = {.record =
                    [](int kind, const char* name, size_t name_size, const fleetprof_arg* args, size_t arg_count) {
+                     if (kind == FLEETPROF_KIND_TRIGGER) [[unlikely]] {
+                       return Trigger(NameOrNothing(name, name_size), args, arg_count);
+                     }
                      return Annotate(TheRecorder(), kind, NameOrNothing(name, name_size), args, arg_count);
                    },
                .record_scope =

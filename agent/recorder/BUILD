@@ -17,6 +17,7 @@ cc_library(
 cc_library(
     name = "recorder",
     srcs = [
+        "alarm.cc",
         "chunk_pool.cc",
         "loan.h",
         "recorder_buffers.cc",
@@ -25,6 +26,7 @@ cc_library(
         "thread_writer.cc",
     ],
     hdrs = [
+        "alarm.h",
         "chunk.h",
         "chunk_pool.h",
         "event.h",

@@ -41,6 +41,16 @@ absl::Status CannotMap() {
   return absl::ResourceExhaustedError(absl::ErrnoToStatus(errno, "cannot map the buffer").message());
 }
 
+// Puts a file's pages in the place of some chunks' unless `fd` is -1, and touches them.
+absl::Status Back(char* memory, size_t bytes, int fd, size_t offset) {
+  if (fd >= 0 &&
+      mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, static_cast<off_t>(offset)) == MAP_FAILED)
+    return CannotMap();
+  for (size_t done = 0; done < bytes; done += kMaxReturnBytes)
+    madvise(memory + done, std::min(kMaxReturnBytes, bytes - done), kPopulateWrite);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 ChunkPool::~ChunkPool() {
@@ -74,6 +84,12 @@ ChunkId ChunkPool::TryAcquire(Holders holders) {
   return Hand(id != 0 ? id : Pop(cold_), holders);
 }
 
+ChunkId ChunkPool::TryAcquireForSpool(Holders holders) {
+  const ChunkId id = Pop(spool_);
+  if (id != 0) spool_count_.fetch_sub(1, std::memory_order_relaxed);
+  return Hand(id, holders);
+}
+
 ChunkId ChunkPool::Hand(ChunkId id, Holders holders) {
   if (id == 0) return 0;
   chunk::Header& header = chunk::HeaderOf(Memory(id));
@@ -86,7 +102,18 @@ ChunkId ChunkPool::Hand(ChunkId id, Holders holders) {
 
 void ChunkPool::Drop(ChunkId id, Holders holders) {
   const Holders before = EntryOf(id).holders.fetch_and(~holders);
-  if (before != 0 && (before & ~holders) == 0) Push(IsRings(id) ? ring_ : cold_, id);
+  // A spool lasts as long as its process, so its chunks are used once.
+  if (before != 0 && (before & ~holders) == 0 && !IsSpools(id)) Push(IsRings(id) ? ring_ : cold_, id);
+}
+
+void ChunkPool::Release(ChunkId id, Holders holders) {
+  if (IsRings(id)) {
+    // After a crash it must not look as if it were in use.
+    chunk::HeaderOf(Memory(id)).committed.store(0, std::memory_order_relaxed);
+  } else if (HoldersOf(id) == holders) {
+    madvise(Memory(id), chunk::kBytes, MADV_DONTNEED);
+  }
+  Drop(id, holders);
 }
 
 ChunkId ChunkPool::Find(uintptr_t address) const {
@@ -97,20 +124,21 @@ ChunkId ChunkPool::Find(uintptr_t address) const {
   return 0;
 }
 
-absl::Status ChunkPool::AddSlab(bool is_rings) {
+absl::Status ChunkPool::AddSlab(Use use) {
   if (slab_count_ == slabs_.size()) return absl::ResourceExhaustedError("the buffers together are too large");
   char* const memory = MapMemory(nullptr, kSlabBytes);
   if (memory == nullptr) return CannotMap();
-  slabs_[slab_count_] = new Slab{.memory = memory, .is_rings = is_rings};
+  slabs_[slab_count_] = new Slab{.memory = memory, .use = use};
   ++slab_count_;  // Publishes it to Find.
   return absl::OkStatus();
 }
 
 absl::Status ChunkPool::Reserve(size_t count) {
-  for (ChunkId id = 1; id <= last_id(); ++id) count += IsRings(id) || HoldersOf(id) == kWriter ? 1 : 0;
+  for (ChunkId id = 1; id <= last_id(); ++id)
+    count += SlabOf(id).use != Use::kOrdinary || HoldersOf(id) == kWriter ? 1 : 0;
   const ChunkId had = last_id();
   absl::Status status;
-  while (status.ok() && last_id() < count) status = AddSlab(false);
+  while (status.ok() && last_id() < count) status = AddSlab(Use::kOrdinary);
   for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
   return status;
 }
@@ -121,18 +149,13 @@ absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
   ChunkId last_mapped = 0;
   for (size_t slab = 0, mapped = 0; mapped < count; ++slab) {
     if (slab == slab_count_) {
-      if (absl::Status status = AddSlab(true); !status.ok()) return status;
+      if (absl::Status status = AddSlab(Use::kRing); !status.ok()) return status;
       for (ChunkId id = last_id() - kSlabChunks + 1; id <= last_id(); ++id) ring_unused_.push_back(id);
     }
-    if (!slabs_[slab]->is_rings) continue;
+    if (slabs_[slab]->use != Use::kRing) continue;
     const size_t chunks = std::min<size_t>(count - mapped, kSlabChunks);
-    char* const memory = slabs_[slab]->memory;
-    const auto at = static_cast<off_t>(offset + mapped * chunk::kBytes);
-    if (fd >= 0 &&
-        mmap(memory, chunks * chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, at) == MAP_FAILED)
-      return CannotMap();
-    for (size_t done = 0; done < chunks * chunk::kBytes; done += kMaxReturnBytes)
-      madvise(memory + done, std::min(kMaxReturnBytes, chunks * chunk::kBytes - done), kPopulateWrite);
+    absl::Status status = Back(slabs_[slab]->memory, chunks * chunk::kBytes, fd, offset + mapped * chunk::kBytes);
+    if (!status.ok()) return status;
     mapped += chunks;
     last_mapped = static_cast<ChunkId>(slab * kSlabChunks + chunks);
   }
@@ -144,9 +167,27 @@ absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
   return absl::OkStatus();
 }
 
-void ChunkPool::UnmapRing() {
+absl::Status ChunkPool::GrowSpool(size_t count, int fd, size_t offset) {
+  while (count > 0) {
+    if (spool_last_ % kSlabChunks == 0) {
+      if (absl::Status status = AddSlab(Use::kSpool); !status.ok()) return status;
+      spool_last_ = last_id() - kSlabChunks;
+    }
+    const auto chunks = static_cast<ChunkId>(std::min<size_t>(count, kSlabChunks - spool_last_ % kSlabChunks));
+    const size_t bytes = size_t{chunks} * chunk::kBytes;
+    if (absl::Status status = Back(Memory(spool_last_ + 1), bytes, fd, offset); !status.ok()) return status;
+    spool_count_.fetch_add(static_cast<int>(chunks), std::memory_order_relaxed);
+    for (ChunkId id = spool_last_ + chunks; id > spool_last_; --id) Push(spool_, id);
+    spool_last_ += chunks;
+    offset += bytes;
+    count -= chunks;
+  }
+  return absl::OkStatus();
+}
+
+void ChunkPool::Unmap(Use use) {
   for (uint32_t slab = 0; slab < slab_count_; ++slab) {
-    if (slabs_[slab]->is_rings) MapMemory(slabs_[slab]->memory, kSlabBytes);
+    if (slabs_[slab]->use == use) MapMemory(slabs_[slab]->memory, kSlabBytes);
   }
 }
 

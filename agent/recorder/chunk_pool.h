@@ -28,6 +28,7 @@ class ChunkPool {
   using Holders = uint32_t;
   static constexpr Holders kWriter = 1U << 31;
   static constexpr Holders kRingsCopy = 1U << 30;  // The ring has copied another chunk into it.
+  static constexpr Holders kSpoolsCopy = 1U << 29;
 
   ChunkPool() = default;
   ChunkPool(const ChunkPool&) = delete;
@@ -42,7 +43,13 @@ class ChunkPool {
 
   // The same from the ring's own chunks, whose pages are never returned while it runs. No other window may hold one.
   ChunkId TryAcquireForRing(Holders holders) { return Hand(Pop(ring_), holders); }
-  bool IsRings(ChunkId id) const { return SlabOf(id).is_rings; }
+  bool IsRings(ChunkId id) const { return SlabOf(id).use == Use::kRing; }
+
+  // The same from the spool's file. Any window may share one of these.
+  ChunkId TryAcquireForSpool(Holders holders);
+  bool IsSpools(ChunkId id) const { return SlabOf(id).use == Use::kSpool; }
+  int spool_ready() const { return spool_count_.load(std::memory_order_relaxed); }
+
   Holders HoldersOf(ChunkId id) const { return EntryOf(id).holders.load(); }
 
   // A thread that exits parks its chunk, so that the next one fills the rest. The chunk keeps its kWriter.
@@ -86,9 +93,20 @@ class ChunkPool {
   void HoldBackRing();
 
   // Lets go of their pages and of the file. It is safe in a forked child, which must call it.
-  void UnmapRing();
+  void UnmapRing() { Unmap(Use::kRing); }
+
+  // Gives the spool `count` more chunks, which are those of a file from `offset` on.
+  absl::Status GrowSpool(size_t count, int fd, size_t offset);
+
+  // For a forked child.
+  void UnmapSpool() { Unmap(Use::kSpool); }
+
+  // Takes `holders` off one chunk, and returns its pages if that was all that it had.
+  void Release(ChunkId id, Holders holders);
 
  private:
+  enum class Use : uint8_t { kOrdinary, kRing, kSpool };
+
   static constexpr uint32_t kSlabChunks = 2048;
   static constexpr size_t kSlabBytes = size_t{kSlabChunks} * chunk::kBytes;
 
@@ -101,7 +119,7 @@ class ChunkPool {
 
   struct Slab {
     char* memory = nullptr;
-    bool is_rings = false;
+    Use use = Use::kOrdinary;
     std::array<Entry, kSlabChunks> entries;
   };
 
@@ -116,7 +134,8 @@ class ChunkPool {
   void Push(Stack& stack, ChunkId id);
   ChunkId Pop(Stack& stack);
   ChunkId Hand(ChunkId id, Holders holders);
-  absl::Status AddSlab(bool is_rings);
+  absl::Status AddSlab(Use use);
+  void Unmap(Use use);
 
   // Room for three windows of the largest size. A slab is published by pushing its chunks.
   std::array<Slab*, 3200> slabs_{};
@@ -127,6 +146,9 @@ class ChunkPool {
   Stack ring_ = 0;
   std::vector<ChunkId> ring_unused_;  // Of the ring's slabs, and in no stack.
   std::atomic<int> ready_count_ = 0;
+  Stack spool_ = 0;
+  std::atomic<int> spool_count_ = 0;
+  ChunkId spool_last_ = 0;  // The last that is mapped.
 };
 
 }  // namespace fleetprof::agent

@@ -25,6 +25,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "agent/recorder/alarm.h"
 #include "agent/recorder/chunk.h"
 #include "agent/recorder/chunk_pool.h"
 #include "agent/recorder/clock.h"
@@ -35,6 +36,7 @@
 namespace fleetprof::agent {
 
 class Ring;
+class Spool;
 class Window;
 
 // Why an event is not in a chunk.
@@ -130,6 +132,9 @@ class Recorder {
 
   // ---- For sessions ----
 
+  // Has the ring's thread take a turn now. Any thread may call it, and it takes no lock.
+  void WakeRing() { ring_alarm_.Ring(); }
+
   // `bytes` bounds the window's chunks, those that are ready for it included.
   absl::StatusOr<std::unique_ptr<Window>> Open(SourceSet sources, uint64_t bytes);
 
@@ -146,6 +151,7 @@ class Recorder {
 
  private:
   friend class Ring;
+  friend class Spool;
   friend class Window;
 
   // state_ is | epoch: 40 | open windows: 8 | their sources: 16 |. Opening or closing a window begins a new epoch, in
@@ -227,7 +233,11 @@ class Recorder {
 
   std::atomic<uint32_t> ring_window_ = 0;    // Its bit, if one of the windows is a Ring's.
   std::atomic<int64_t> ring_low_bytes_ = 0;  // With less left than this, its thread is woken.
-  std::atomic<int> ring_demand_ = 0;         // A futex: 1 when it is wanted.
+  Alarm ring_alarm_;
+
+  std::atomic<uint32_t> spool_window_ = 0;  // The same for a Spool's.
+  std::atomic<int> spool_low_chunks_ = 0;
+  Alarm spool_alarm_;
 };
 
 // A span of time over a Recorder. Destroying it frees its chunks.
@@ -251,6 +261,7 @@ class Window {
  private:
   friend class Recorder;
   friend class Ring;
+  friend class Spool;
   Window(Recorder& recorder, size_t slot, Anchor opened) : recorder_(recorder), slot_(slot), opened_(opened) {}
 
   Recorder& recorder_;

@@ -179,6 +179,10 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
     paid = Pay(paid, chunk::kBytes);
     if (paid == 0) return false;
     if (paid == ring_window_.load(std::memory_order_relaxed)) id = pool_.TryAcquireForRing(paid | ChunkPool::kWriter);
+    if ((paid & spool_window_.load(std::memory_order_relaxed)) != 0) {
+      id = pool_.TryAcquireForSpool(paid | ChunkPool::kWriter);
+      if (pool_.spool_ready() < spool_low_chunks_.load(std::memory_order_relaxed)) spool_alarm_.Ring();
+    }
     if (id == 0) {
       id = pool_.TryAcquire(paid | ChunkPool::kWriter);
       if (id == 0) return false;
@@ -213,10 +217,7 @@ void Recorder::AskRingForRoom() {
                        ring_low_bytes_.load(std::memory_order_relaxed)) {
     return;
   }
-  // With a full ring every event comes here, so it looks before it writes.
-  if (ring_demand_.load(std::memory_order_relaxed) != 0 || ring_demand_.exchange(1) != 0) return;
-  const KeepErrno keep_errno;
-  syscall(SYS_futex, &ring_demand_, FUTEX_WAKE_PRIVATE, 1);
+  ring_alarm_.Ring();
 }
 
 void Recorder::AskForPages() {

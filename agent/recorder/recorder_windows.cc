@@ -34,6 +34,7 @@ void Recorder::ResetAfterFork() {
   // The parent's other threads may have left any of the rest half changed, so it is abandoned and not destroyed.
   if (has_key_) pthread_key_delete(key_);
   pool_.UnmapRing();
+  pool_.UnmapSpool();
   const Clock clock = clock_;
   new (this) Recorder(clock);
 }

@@ -20,13 +20,28 @@ cc_library(
 cc_library(
     name = "ring",
     srcs = [
+        "lookout.cc",
         "ring.cc",
         "ring_snapshot.cc",
     ],
-    hdrs = ["ring.h"],
+    hdrs = [
+        "lookout.h",
+        "ring.h",
+    ],
     deps = [
         ":copies",
         "//agent/recorder",
+        "//local:settings",
+    ],
+)
+
+cc_library(
+    name = "spool",
+    srcs = ["spool.cc"],
+    hdrs = ["spool.h"],
+    deps = [
+        ":copies",
+        ":ring_file",
     ],
 )
 
@@ -47,6 +62,7 @@ cc_library(
         ":copies",
         ":ring_file",
         "//agent/export:xspace_export",
+        "//agent/recorder:recording",
         "//agent/session:save",
         "//trace:report_json",
         "//trace:run_store",
@@ -56,10 +72,15 @@ cc_library(
 cc_test(
     name = "ring_test",
     size = "medium",
-    srcs = ["ring_test.cc"],
+    srcs = [
+        "lookout_test.cc",
+        "ring_test.cc",
+        "spool_test.cc",
+    ],
     deps = [
         ":recovery",
         ":ring",
+        ":spool",
         "//agent/recorder:recording",
         "@deps//:gtest_main",
     ],

@@ -6,15 +6,12 @@
 #include <cerrno>
 
 namespace fleetprof::agent {
-namespace {
 
 long double NanosPerTick(const Anchor& first, const Anchor& last) {
   if (last.ticks <= first.ticks || last.monotonic_ns <= first.monotonic_ns) return 1;
   return static_cast<long double>(last.monotonic_ns - first.monotonic_ns) /
          static_cast<long double>(last.ticks - first.ticks);
 }
-
-}  // namespace
 
 void CopyChunk(char* from, char* to) {
   const uint32_t committed = chunk::HeaderOf(from).committed.load(std::memory_order_acquire);

@@ -10,6 +10,8 @@ namespace fleetprof::agent {
 // Copies what is committed. The writer may go on appending, and ranges ending.
 void CopyChunk(char* from, char* to);
 
+long double NanosPerTick(const Anchor& first, const Anchor& last);
+
 // The instant at which the clock showed `ticks`, or at which it was `unix_ns`, going by the rate between two readings.
 Anchor AnchorAtTicks(const Anchor& first, const Anchor& last, uint64_t ticks);
 Anchor AnchorAtTime(const Anchor& first, const Anchor& last, int64_t unix_ns);

@@ -27,8 +27,10 @@ struct Contents {
   uint64_t torn_chunks = 0;
   uint64_t device_buffers = 0;
   uint64_t file_bytes = 0;
+  bool is_spool = false;
+  bool has_free_chunk = false;
 
-  const RingHeader::State& state() const { return header->states[header->current % 2]; }
+  const RingHeader::State& state() const { return header->state(); }
 };
 
 bool IsPlausible(const Anchor& anchor) {
@@ -68,10 +70,14 @@ absl::Status ReadChunks(std::istream& in, int64_t last_ns, Contents& ring) {
   uint64_t first = heard.ticks;
   uint64_t last = heard.ticks;
   ring.torn_chunks = ring.file_bytes % chunk::kBytes != 0 ? 1 : 0;
+  ring.device_buffers = ring.state().device_buffers;
   in.seekg(chunk::kBytes);
   for (size_t index = 0; index < count; ++index) {
     if (!in.read(*room, chunk::kBytes)) return absl::DataLossError("it cannot be read to its end");
-    if (chunk::HeaderOf(*room).committed.load() == 0) continue;
+    if (chunk::HeaderOf(*room).committed.load() == 0) {
+      ring.has_free_chunk = true;
+      continue;
+    }
     if (chunk::HeaderOf(*room).format == chunk::kBufferFormat) {
       ++ring.device_buffers;
       continue;
@@ -98,12 +104,15 @@ void Explain(const Contents& ring, const Recording& recording, trace::CaptureRep
   const uint64_t from = recording.snapshot().opened.ticks;
   const bool has_overwritten = ring.state().overwritten_ticks >= from;
   const bool has_lost = ring.state().lost_ticks >= from;
+  const bool was_outrun = ring.is_spool && !ring.has_free_chunk;
   uint32_t rest = ring.header->sources;
   for (trace::SourceReport& source : report.sources) {
+    const bool was_shed = !source.counts.dropped;
     if (rest != 0) source.counts = recording.counts(static_cast<SourceId>(std::countr_zero(rest)));
     rest &= rest - 1;
     if (source.counts.delivered > 0) source.state = trace::SourceState::kRecorded;
-    const bool is_whole = !has_overwritten && !has_lost && ring.torn_chunks == 0 && ring.device_buffers == 0;
+    const bool is_whole =
+        !has_overwritten && !has_lost && !was_outrun && !was_shed && ring.torn_chunks == 0 && ring.device_buffers == 0;
     if (!is_whole && source.state == trace::SourceState::kRecorded) source.counts.dropped.reset();
   }
   if (has_overwritten) {
@@ -113,7 +122,12 @@ void Explain(const Contents& ring, const Recording& recording, trace::CaptureRep
                                            absl::FormatDuration(absl::Trunc(whole, absl::Milliseconds(1))),
                                            ". Before that, its busiest threads' events were overwritten."));
   }
-  if (has_lost) report.warnings.emplace_back("The process had dropped or rejected some events in this time.");
+  if (was_outrun) {
+    report.warnings.emplace_back(
+        "The process's last events may be missing: its file had no room left, in its buffer or in the runtime folder.");
+  } else if (has_lost) {
+    report.warnings.emplace_back("The process had dropped or rejected some events in this time.");
+  }
   if (ring.torn_chunks > 0) {
     if (!report.sources.empty()) report.sources.front().counts.rejected += ring.torn_chunks;
     report.warnings.push_back(absl::StrCat("Rejected a torn record, and whatever followed it, in ", ring.torn_chunks,
@@ -139,33 +153,65 @@ std::vector<std::string> OpenRanges(const Recording& recording) {
   return names;
 }
 
-}  // namespace
-
-absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns, const trace::RunFolder& run) {
-  Contents ring;
+absl::StatusOr<trace::CaptureReport> Open(const std::filesystem::path& file, std::ifstream& in, Contents& ring) {
   std::error_code error;
   ring.file_bytes = std::filesystem::file_size(file, error);
-  std::ifstream in(file, std::ios::binary);
+  if (!error) in.open(file, std::ios::binary);
   if (error || !in) return absl::ErrnoToStatus(error ? error.value() : errno, "cannot read it");
-  absl::Status status = ReadHeader(in, ring);
-  if (status.ok()) status = ReadChunks(in, last_ns, ring);
-  if (!status.ok()) return status;
+  if (absl::Status status = ReadHeader(in, ring); !status.ok()) return status;
   absl::StatusOr<trace::CaptureReport> report =
       trace::ReportFromJsonText({ring.state().report.data(), ring.state().report_size});
   if (!report.ok()) return absl::DataLossError(absl::StrCat("its header is damaged: ", report.status().message()));
+  report->start_unix_ns = ring.header->opened.unix_ns;
+  report->stop_unix_ns = ring.state().now.unix_ns;
+  return report;
+}
 
-  const Recording recording(ring.snapshot, {ring.header->step_scope.data(), ring.header->step_scope_size});
-  report->start_unix_ns = recording.start_unix_ns();
-  report->stop_unix_ns = recording.stop_unix_ns();
+}  // namespace
+
+absl::StatusOr<trace::CaptureReport> PeekAtRing(const std::filesystem::path& file) {
+  Contents ring;
+  std::ifstream in;
+  return Open(file, in, ring);
+}
+
+absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, std::optional<int64_t> last_ns) {
+  Contents ring;
+  std::ifstream in;
+  absl::StatusOr<trace::CaptureReport> report = Open(file, in, ring);
+  if (!report.ok()) return report.status();
+  ring.is_spool = OriginOf(*ring.header).is_spool();
+  if (absl::Status status = ReadChunks(in, last_ns.value_or(ring.is_spool ? INT64_MAX : kRecoveredNs), ring);
+      !status.ok())
+    return status;
+
+  auto recording = std::make_unique<Recording>(
+      ring.snapshot, std::string(ring.header->step_scope.data(), ring.header->step_scope_size));
+  report->start_unix_ns = recording->start_unix_ns();
+  report->stop_unix_ns = recording->stop_unix_ns();
   report->stop_reason = "crash";
-  report->used_bytes = recording.used_bytes();
-  report->steps = recording.steps();
-  Explain(ring, recording, *report);
+  report->used_bytes = recording->used_bytes();
+  report->steps = recording->steps();
+  std::erase_if(report->triggers, [&](const trace::Trigger& old) { return old.end_unix_ns < report->start_unix_ns; });
+  Explain(ring, *recording, *report);
+  std::vector<std::string> open_ranges = OpenRanges(*recording);
+  return Recovered{std::move(recording), *std::move(report), std::move(open_ranges)};
+}
+
+absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, std::optional<int64_t> last_ns,
+                                      const trace::RunFolder& run) {
+  absl::StatusOr<Recovered> ring = LoadRing(file, last_ns);
+  if (!ring.ok()) return ring;
   const absl::StatusOr<std::unique_ptr<ExportPlan>> plan =
-      PlanExport(recording, {}, *report, {}, {kExportBytes, [] {}});
-  status = plan.ok() ? Save(**plan, *report, run) : plan.status();
-  if (!status.ok()) return status;
-  return Recovered{*std::move(report), OpenRanges(recording)};
+      PlanExport(*ring->recording, {}, ring->report, {}, {kExportBytes, [] {}});
+  if (absl::Status status = plan.ok() ? Save(**plan, ring->report, run) : plan.status(); !status.ok()) return status;
+  return ring;
+}
+
+void RemoveMarker(const RingOrigin& origin, const trace::RunFolder& run) {
+  const std::filesystem::path name = std::filesystem::path(origin.marker).filename();
+  if (std::error_code ignored; name.extension() == trace::kRecordingMarkerSuffix)
+    std::filesystem::remove(run.path() / name, ignored);
 }
 
 }  // namespace fleetprof::agent

@@ -2,9 +2,6 @@
 
 #include "agent/ring/ring.h"
 
-#include <linux/futex.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,7 +44,6 @@ Ring::Ring(Recorder& recorder, std::unique_ptr<Window> window, Disown disown)
   const std::lock_guard lock(recorder_.mutex_);
   bytes_ = static_cast<int64_t>(recorder_.slots_[window_->slot_].budget_chunks * chunk::kBytes);
   recorder_.ring_low_bytes_.store(bytes_);  // The first event wakes its thread.
-  recorder_.ring_demand_.store(0);
   recorder_.ring_window_.store(holder() | kUnsettled);
 }
 
@@ -74,16 +70,50 @@ absl::Status Ring::Settle(uint64_t bytes, int fd, size_t offset) {
 }
 
 void Ring::Wait(std::optional<std::chrono::milliseconds> limit) {
-  const timespec time{limit ? limit->count() / 1000 : 0, limit ? limit->count() % 1000 * 1'000'000 : 0};
-  syscall(SYS_futex, &recorder_.ring_demand_, FUTEX_WAIT_PRIVATE, 0, limit ? &time : nullptr);
   // A ring that is full of what it cannot forget is asked for room by every event.
-  if (bytes_left().load() < chunk::kBytes && recorder_.ring_demand_.load() != 0) usleep(200);
-  recorder_.ring_demand_.store(0);
+  if (recorder_.ring_alarm_.Wait(limit) && bytes_left().load() < chunk::kBytes) usleep(200);
+  recorder_.ring_alarm_.Reset();
 }
 
-void Ring::Wake() {
-  recorder_.ring_demand_.store(1);
-  syscall(SYS_futex, &recorder_.ring_demand_, FUTEX_WAKE_PRIVATE, 1);
+void Ring::Watch(std::unique_ptr<Lookout> lookout) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t now = recorder_.clock().Ticks();
+  if (lookout != nullptr) lookout->SetTime(opened(), recorder_.clock().Read());
+  lookout_ = std::move(lookout);
+  // What is open already may be the hang that the new rules are for.
+  for (auto& [serial, held] : held_) {
+    held.watched.clear();
+    if (lookout_ == nullptr || held.live == 0 || held.open.empty()) continue;
+    Held again{.live = held.live};
+    Scan(again, held.read, true);
+    held.watched = std::move(again.watched);
+    lookout_->Check(held.watched, now);
+  }
+}
+
+void Ring::SetSources(SourceSet sources) {
+  const std::lock_guard lock(mutex_);
+  {
+    const std::lock_guard windows(recorder_.mutex_);
+    if (recorder_.slots_[window_->slot_].sources.exchange(sources) == sources) return;
+    recorder_.Publish(Recorder::WindowsOf(recorder_.state_.load()));
+  }
+  TendLocked();
+  const uint64_t now = recorder_.clock().Ticks();
+  for (auto entry = held_.begin(); entry != held_.end();) {
+    const auto& [serial, held] = *entry++;
+    if (held.is_buffer && (sources & Bit(static_cast<SourceId>(held.owner - kFirstDeviceOwner))) == 0)
+      Forget(serial, now);
+  }
+}
+
+bool Ring::is_alone() const { return Recorder::WindowsOf(recorder_.state_.load()) == holder(); }
+
+Ring::Traffic Ring::traffic() {
+  const std::lock_guard lock(mutex_);
+  Traffic traffic = traffic_;
+  std::ranges::transform(traffic.events, counted_.dropped, traffic.events.begin(), std::plus());
+  return traffic;
 }
 
 Ring::Marks Ring::Tend() {
@@ -93,6 +123,7 @@ Ring::Marks Ring::Tend() {
 }
 
 void Ring::TendLocked() {
+  if (lookout_ != nullptr) lookout_->SetTime(opened(), recorder_.clock().Read());
   const uint64_t now = recorder_.clock().Ticks();
   for (const ChunkId id : recorder_.pool_.HeldBy(holder())) {
     if (live_.insert(id).second) held_.emplace_hint(held_.end(), ++last_serial_, Held{.live = id});
@@ -118,8 +149,22 @@ void Ring::Read(Held& held, uint64_t now) {
     held.last_ticks = now;  // It was returned since the last look, and may have work from any time before.
     held.events[static_cast<size_t>(source)] =
         disown_(source, {memory + sizeof(chunk::BufferHeader), memory + committed});
+    traffic_.events[static_cast<size_t>(source)] += held.events[static_cast<size_t>(source)];
     return;
   }
+  const std::array<uint16_t, kSourceCount> had = held.events;
+  traffic_.operators += Scan(held, committed, false);
+  for (size_t source = 0; source < kSourceCount; ++source) traffic_.events[source] += held.events[source] - had[source];
+  // Until the last has ended, the others make no difference.
+  for (; !held.open.empty() && (EndAt(memory, held.open.back()) & EventRecord::kOpen) == 0; held.open.pop_back())
+    held.last_ticks = std::max(held.last_ticks, EndAt(memory, held.open.back()));
+  // After that, so that nothing is watched in a chunk that has nothing open.
+  if (!held.watched.empty()) lookout_->Check(held.watched, now);
+}
+
+uint64_t Ring::Scan(Held& held, uint32_t committed, bool only_open) {
+  char* const memory = recorder_.pool_.Memory(held.live);
+  uint64_t operators = 0;
   while (held.read < committed && chunk::TypeAt(memory + held.read) != 0) {
     if (chunk::TypeAt(memory + held.read) == chunk::kSegment) {
       const auto segment = chunk::Load<chunk::SegmentRecord>(memory + held.read);
@@ -135,14 +180,17 @@ void Ring::Read(Held& held, uint64_t now) {
           const uint64_t end = EndAt(memory, at);
           const bool is_open = (end & EventRecord::kOpen) != 0;
           if (is_open) held.open.push_back(at);
-          held.last_ticks = std::max(held.last_ticks, is_open ? held.base_ticks + event.ticks_since_base() : end);
-          const auto* const name = reinterpret_cast<const chunk::NameRecord*>(memory + size_t{event.name_word()} * 8);
-          ++held.events[static_cast<size_t>(name->event_class.source) % kSourceCount];
+          const uint64_t start = held.base_ticks + event.ticks_since_base();
+          held.last_ticks = std::max(held.last_ticks, is_open ? start : end);
+          const char* const name = memory + size_t{event.name_word()} * 8;
+          const EventClass& type = reinterpret_cast<const chunk::NameRecord*>(name)->event_class;
+          ++held.events[static_cast<size_t>(type.source) % kSourceCount];
+          operators += type.role == Role::kOperator ? 1 : 0;
+          if (lookout_ != nullptr && IsRange(type.kind) && (is_open || !only_open))
+            lookout_->See({event.record, name, held.owner, start}, end, held.watched);
         });
   }
-  // Until the last has ended, the others make no difference.
-  for (; !held.open.empty() && (EndAt(memory, held.open.back()) & EventRecord::kOpen) == 0; held.open.pop_back())
-    held.last_ticks = std::max(held.last_ticks, EndAt(memory, held.open.back()));
+  return operators;
 }
 
 void Ring::KeepCopy(Held& held) {
@@ -155,15 +203,8 @@ void Ring::KeepCopy(Held& held) {
 
 void Ring::Release(ChunkId id, ChunkPool::Holders holders) {
   if (id == 0) return;
-  ChunkPool& pool = recorder_.pool_;
   live_.erase(id);
-  if (pool.IsRings(id)) {
-    // After a crash it must not look as if it were in use.
-    chunk::HeaderOf(pool.Memory(id)).committed.store(0, std::memory_order_relaxed);
-  } else if (pool.HoldersOf(id) == holders) {
-    madvise(pool.Memory(id), chunk::kBytes, MADV_DONTNEED);
-  }
-  pool.Drop(id, holders);
+  recorder_.pool_.Release(id, holders);
 }
 
 // Each owner loses its oldest chunks first. The next to lose one is the owner for which that chunk's age, times the

@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "agent/recorder/recorder.h"
+#include "agent/ring/lookout.h"
 
 namespace fleetprof::agent {
 
@@ -36,6 +37,12 @@ class Ring {
   struct Marks {
     uint64_t overwritten = 0;  // The time of the newest event that has been forgotten.
     uint64_t lost = 0;         // An event was dropped or rejected.
+  };
+
+  // What has come since it was opened, kept or not.
+  struct Traffic {
+    std::array<uint64_t, kSourceCount> events{};
+    uint64_t operators = 0;  // Among those.
   };
 
   struct Past {
@@ -59,9 +66,19 @@ class Ring {
   // Call it until it succeeds.
   absl::Status Settle(uint64_t bytes, int fd, size_t offset);
 
-  // Returns when room is short, after Wake, or at the limit if there is one.
+  // Returns when room is short, after Recorder::WakeRing, or at the limit if there is one.
   void Wait(std::optional<std::chrono::milliseconds> limit);
-  void Wake();
+
+  // Shows it the ranges that are open now, and each that is read from now on. It may be null.
+  void Watch(std::unique_ptr<Lookout> lookout);
+
+  // Some of those that it was opened with. It forgets the others' device buffers, which may not outlive their tracers.
+  void SetSources(SourceSet sources);
+
+  // Whether no other window is open.
+  bool is_alone() const;
+
+  Traffic traffic();
 
   // Reads what is new, and makes room.
   Marks Tend();
@@ -86,6 +103,7 @@ class Ring {
     uint64_t first_ticks = 0;
     uint64_t last_ticks = 0;     // The latest start or end.
     std::vector<uint16_t> open;  // Where ranges are that were open when last seen.
+    std::vector<Lookout::Watched> watched;
     std::array<uint16_t, kSourceCount> events{};
 
     ChunkId id() const { return live != 0 ? live : copy; }
@@ -106,6 +124,7 @@ class Ring {
   // These need mutex_.
   void TendLocked();
   void Read(Held& held, uint64_t now);
+  uint64_t Scan(Held& held, uint32_t committed, bool only_open);  // Returns how many were operators.
   void KeepCopy(Held& held);
   void Release(ChunkId id, ChunkPool::Holders holders);
   void MakeRoom(uint64_t now);
@@ -124,6 +143,8 @@ class Ring {
   std::map<uint64_t, Held> held_;     // In the order in which they were found.
   std::unordered_set<ChunkId> live_;  // Each Held::live.
   uint64_t last_serial_ = 0;
+  std::unique_ptr<Lookout> lookout_;
+  Traffic traffic_;
   Marks marks_;
   Losses counted_;                     // The recorder's, since the ring was opened.
   std::map<uint64_t, Losses> losses_;  // By the end of the period in which they were.

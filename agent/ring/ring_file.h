@@ -1,4 +1,4 @@
-// The file that backs a ring, so that its last seconds outlive the process however that ends.
+// The file that backs a ring or a spool, so that its last seconds outlive the process however that ends.
 //
 //   | RingHeader, in the room of one chunk | chunk | chunk | ...
 //
@@ -31,6 +31,7 @@ struct RingHeader {
     Anchor now;
     uint64_t overwritten_ticks;  // See Ring::Marks.
     uint64_t lost_ticks;
+    uint64_t device_buffers;  // Those that are not in the file.
     uint64_t report_size;
     std::array<char, 12'000>
         report;  // A CaptureReport's JSON, with the identity, and the sources in the order of their ids.
@@ -44,12 +45,34 @@ struct RingHeader {
   Anchor opened;
   std::array<char, kMaxNameBytes> step_scope;
   std::array<State, 2> states;
+
+  // Those of RingOrigin. Each ends at its first NUL.
+  std::array<char, 64> listen;
+  std::array<char, 3896> logdir;
+  std::array<char, 256> run;
+  std::array<char, 256> marker;
+
+  const State& state() const { return states[current % 2]; }
 };
-static_assert(sizeof(RingHeader) == 28'248 && sizeof(RingHeader) <= chunk::kBytes);
+static_assert(sizeof(RingHeader) == 32'736 && sizeof(RingHeader) <= chunk::kBytes);
+
+struct RingOrigin {
+  std::string listen;  // The process's TCP address.
+
+  // Only a spool has these: where its trace was to go, and the file there that stands for it meanwhile.
+  std::string logdir;
+  std::string run;
+  std::string marker;
+
+  bool is_spool() const { return !run.empty(); }
+};
+
+RingOrigin OriginOf(const RingHeader& header);
 
 class RingFile {
  public:
-  // Takes all of its room now, so that a full file system is an error here and no signal later.
+  // Takes room for `bytes` of chunks now, so that a full file system is an error here and no signal later. The
+  // application may need that file system too, so half of it, or 1 GiB, is always left free.
   static absl::StatusOr<std::unique_ptr<RingFile>> Create(const std::string& runtime_folder, const std::string& key,
                                                           uint64_t bytes);
 
@@ -61,8 +84,12 @@ class RingFile {
   int fd() const { return fd_; }
   void CloseDescriptor();
 
-  void Begin(const Anchor& opened, SourceSet sources, std::string_view step_scope);
-  void Update(const Anchor& now, uint64_t overwritten_ticks, uint64_t lost_ticks, std::string_view report);
+  // Takes room for `bytes` of chunks in all, as Create does, and opens the descriptor again.
+  absl::Status Grow(uint64_t bytes);
+
+  void Begin(const Anchor& opened, SourceSet sources, std::string_view step_scope, const RingOrigin& origin = {});
+  void Update(const Anchor& now, uint64_t overwritten_ticks, uint64_t lost_ticks, std::string_view report,
+              uint64_t device_buffers = 0);
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -71,13 +98,36 @@ class RingFile {
 
   const std::filesystem::path path_;
   int fd_;
+  uint64_t size_ = 0;
   RingHeader* header_ = nullptr;
 };
 
-// Those of processes that have ended, the newest last.
-std::vector<std::filesystem::path> ListDeadRings(const std::string& runtime_folder);
+struct DeadRing {
+  std::filesystem::path path;
+  int64_t ended_unix_ns = 0;  // When its process was last known to be alive.
+  RingOrigin origin;
+};
 
-// Leaves the newest few, of those that ended within `keep_ns`.
+// Those of processes that have ended, the newest last.
+std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder);
+
+// Hides a dead ring from ListDeadRings, so that two processes do not both save it.
+class RingClaim {
+ public:
+  explicit RingClaim(const std::filesystem::path& file);
+  RingClaim(const RingClaim&) = delete;
+  RingClaim& operator=(const RingClaim&) = delete;
+  ~RingClaim();
+
+  // False if another has it, or it is gone.
+  explicit operator bool() const { return is_held_; }
+
+ private:
+  int fd_;
+  bool is_held_ = false;
+};
+
+// Leaves those that ended within `keep_ns`: every spool, and the newest few rings.
 void RemoveOldRings(const std::string& runtime_folder, int64_t keep_ns);
 
 }  // namespace fleetprof::agent

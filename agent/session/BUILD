@@ -45,29 +45,47 @@ cc_library(
 )
 
 cc_library(
+    name = "overhead",
+    srcs = ["overhead.cc"],
+    hdrs = ["overhead.h"],
+    deps = ["//local:source_names"],
+)
+
+cc_library(
     name = "capture",
     srcs = [
+        "backing.cc",
         "capture.cc",
         "core.cc",
         "explain.cc",
         "flight_recorder.cc",
+        "predecessors.cc",
+        "shedder.cc",
         "source_runner.cc",
+        "triggers.cc",
     ],
     hdrs = [
+        "backing.h",
+        "call_box.h",
         "capture.h",
         "core.h",
         "explain.h",
         "flight_recorder.h",
+        "predecessors.h",
+        "shedder.h",
         "source_runner.h",
+        "triggers.h",
     ],
     deps = [
         ":control",
         ":host",
         ":limits",
+        ":overhead",
         "//agent/device:activity",
         "//agent/export:digest",
         "//agent/export:xspace_export",
         "//agent/ring",
+        "//agent/ring:recovery",
         "//agent/ring:ring_file",
         "//agent/sources:all_sources",
         "//local:launcher",
@@ -77,7 +95,10 @@ cc_library(
 
 cc_library(
     name = "controller",
-    srcs = ["controller.cc"],
+    srcs = [
+        "controller.cc",
+        "controller_ring.cc",
+    ],
     hdrs = ["controller.h"],
     deps = [":capture"],
 )
@@ -99,6 +120,7 @@ cc_library(
     deps = [
         ":capture",
         ":save",
+        "//agent/ring:spool",
     ],
 )
 
@@ -119,6 +141,8 @@ cc_test(
     srcs = [
         "controller_test.cc",
         "limits_test.cc",
+        "overhead_test.cc",
+        "triggers_test.cc",
     ],
     deps = [
         ":test_host",

@@ -56,7 +56,9 @@ absl::StatusOr<std::unique_ptr<Capture>> Capture::Prepare(Core& core, SessionOpt
   const bool is_default = options.buffer_bytes == 0;
   if (is_default) {
     const uint64_t whole = settings.buffer.value_or(local::kDefaultBufferBytes);
-    options.buffer_bytes = std::max(whole / options.default_buffer_divisor, local::kMinBufferBytes);
+    // A copy needs little more than the ring has.
+    const uint64_t most = flight != nullptr ? flight->options().bytes * 5 / 4 + local::kMinBufferBytes : whole;
+    options.buffer_bytes = std::max(std::min(whole / options.default_buffer_divisor, most), local::kMinBufferBytes);
   } else if (options.buffer_bytes < local::kMinBufferBytes || options.buffer_bytes > local::kMaxBufferBytes) {
     return absl::InvalidArgumentError(absl::StrCat("a buffer must be between ",
                                                    local::FormatSize(local::kMinBufferBytes), " and ",
@@ -119,7 +121,8 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
 }
 
 std::shared_ptr<const Trace> Capture::Cut(int64_t from_unix_ns, int64_t until_unix_ns) {
-  const std::shared_ptr<FlightRecorder> flight = std::move(flight_);
+  const std::shared_ptr<FlightRecorder> flight = flight_;
+  const std::shared_lock unchanging = flight->shedder().Hold();
   flight->lease().Flush(kLongestFlush);
   absl::StatusOr<Ring::Past> past = flight->ring().Take(from_unix_ns, until_unix_ns, budget_bytes_ - export_bytes_);
   std::vector<std::string> warnings = flight->Status().notes;
@@ -182,6 +185,7 @@ std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recor
     }
     ExplainSource(facts, report);
   }
+  if (flight_ != nullptr) std::exchange(flight_, nullptr)->Explain(report);
   ExplainCapture(options_, report);
   lease_.reset();
   promise_.ReduceTo(export_bytes_);

@@ -67,6 +67,11 @@ class Capture {
   ~Capture();
 
   const SessionOptions& options() const { return options_; }
+  SourceSet sources() const { return sources_; }
+  uint64_t budget_bytes() const { return budget_bytes_; }
+
+  // Until it has made its trace.
+  const SourceRunner::Lease& lease() const { return *lease_; }
 
   // A source that takes longer joins in when it can, and the report says so.
   void WaitForSources(std::chrono::nanoseconds limit) { lease_->WaitForFirstTry(limit); }

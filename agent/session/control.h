@@ -63,11 +63,38 @@ struct RingOptions {
   bool operator==(const RingOptions&) const = default;
 };
 
+// What is absent stays as it is.
+struct Configuration {
+  std::optional<RingOptions> ring;
+  std::optional<std::vector<std::string>> rules;
+  std::optional<int64_t> before_ns;
+  std::optional<int64_t> after_ns;
+  std::optional<int64_t> interval_ns;
+  std::optional<double> overhead_limit;
+};
+
 struct RingStatus {
   uint64_t bytes = 0;
   std::vector<std::string> sources;
+  int64_t began_unix_ns = 0;
   int64_t complete_since_unix_ns = 0;
   std::vector<std::string> notes;
+  double overhead = 0;
+  std::vector<std::string> shed;
+};
+
+struct TriggerStatus {
+  local::TriggerSettings settings;
+  uint64_t fired = 0;
+  uint64_t suppressed = 0;
+  uint64_t discarded = 0;
+  uint32_t kept = 0;
+};
+
+struct TriggerNews {
+  std::vector<trace::Trigger> triggers;
+  uint64_t cursor = 0;
+  TriggerStatus status;
 };
 
 enum class SessionState : uint8_t { kStarting, kRecording, kStopped, kHeld };
@@ -93,6 +120,8 @@ struct AgentStatus {
   std::vector<SourceStatus> sources;
   std::optional<SessionInfo> session;
   std::optional<RingStatus> ring;
+  TriggerStatus triggers;
+  double overhead_limit = 0;
 };
 
 class Control {
@@ -100,6 +129,7 @@ class Control {
   virtual ~Control() = default;
 
   virtual const local::Settings& settings() const = 0;
+  virtual trace::Identity Identity() const = 0;
   virtual AgentStatus Status() = 0;
 
   // Returns once the session is recording or held, or at once if it is to begin later.
@@ -120,7 +150,10 @@ class Control {
 
   virtual absl::Status Release(std::string_view id) = 0;
 
-  virtual absl::Status Configure(const RingOptions& options) = 0;
+  virtual absl::Status Configure(const Configuration& change) = 0;
+
+  // With no cursor, the triggers whose snapshots it has. With the last call's, waits at most this long for newer ones.
+  virtual TriggerNews Watch(std::optional<uint64_t> cursor, int64_t wait_ns) = 0;
 };
 
 }  // namespace fleetprof::agent

@@ -3,11 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "agent/session/predecessors.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -15,12 +16,12 @@ namespace {
 using std::chrono::nanoseconds;
 using SteadyClock = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds kLongestSourceWait(2);
 constexpr std::chrono::milliseconds kStepPollInterval(2);
 constexpr int64_t kForeverNs = int64_t{100} * 365 * 86400 * 1'000'000'000;
 constexpr size_t kMaxTextBytes = 256;
 constexpr size_t kMaxMemoBytes = 2048;
-constexpr size_t kFatesKept = 16;
+constexpr size_t kFatesKept = 32;
+constexpr std::array<size_t, 3> kMostOfEachKind = {1, 4, 3};
 
 std::string Spell(int64_t ns) { return absl::FormatDuration(absl::Nanoseconds(ns)); }
 
@@ -60,32 +61,36 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
 
 }  // namespace
 
-struct Controller::Session {
-  SessionInfo info;
-  bool begins_later = false;
-  bool from_ring = false;
-  bool stop_wanted = false;
-  absl::Status failure;  // Why it never recorded.
-  int64_t keep_ns = 0;
-  int64_t length_ns = 0;               // The longest that it may record.
-  std::shared_ptr<const Trace> trace;  // Set while it is stopped and current.
-  trace::CaptureReport report;
+// Only the flight recorder knows the past.
+int64_t Controller::Session::StartFor(int64_t asked_unix_ns) const {
+  if (kind == Kind::kRecording) return std::max(asked_unix_ns, UnixNanos());
+  return asked_unix_ns > 0 ? asked_unix_ns : UnixNanos() - length_ns;
+}
 
-  // Only the flight recorder knows the past.
-  int64_t StartFor(int64_t asked_unix_ns) const {
-    if (!from_ring) return std::max(asked_unix_ns, UnixNanos());
-    return asked_unix_ns > 0 ? asked_unix_ns : UnixNanos() - length_ns;
-  }
-};
+Controller::Controller(Core& core)
+    : core_(core),
+      overhead_limit_(core.settings.overhead_limit),
+      triggers_(core, [this](const trace::Trigger& trigger) { return KeepSnapshot(trigger); }) {}
 
 Controller::~Controller() {
-  Stop("").IgnoreError();
-  Release("").IgnoreError();
+  const auto discard_all = [&] {
+    for (Lock lock(mutex_); !sessions_.empty(); lock.lock()) {
+      const std::string id = sessions_.back()->info.id;
+      lock.unlock();
+      Stop(id).IgnoreError();
+      Release(id).IgnoreError();
+    }
+  };
+  discard_all();
+  SetFlightRecorder({}, {}).IgnoreError();
+  triggers_.Finish();
+  discard_all();
   for (const std::future<void>& thread : threads_) thread.wait();
 }
 
 AgentStatus Controller::Status() {
-  AgentStatus status{.identity = core_.Identity()};
+  AgentStatus status{
+      .identity = core_.Identity(), .triggers = triggers_.Status(), .overhead_limit = overhead_limit_.load()};
   const SourceSet defaults = core_.ChooseSources({}).value_or(0);
   for (size_t source = 0; source < kSourceCount; ++source) {
     std::string name = core_.SourceName(source);
@@ -97,60 +102,36 @@ AgentStatus Controller::Status() {
   }
   if (const std::shared_ptr<FlightRecorder> flight = flight_recorder()) status.ring = flight->Status();
   const Lock lock(mutex_);
-  if (current_ != nullptr) status.session = current_->info;
+  if (const std::shared_ptr<Session> current = Current()) status.session = current->info;
   return status;
 }
 
-std::shared_ptr<FlightRecorder> Controller::flight_recorder() const {
-  const Lock lock(mutex_);
-  return flight_;
-}
-
-absl::Status Controller::Configure(const RingOptions& options) {
-  const uint64_t most = core_.settings.limits.max_buffer;
-  if (options.bytes != 0 && (options.bytes < local::kMinBufferBytes || options.bytes > most)) {
-    return absl::InvalidArgumentError(absl::StrCat("a ring must be between ", local::FormatSize(local::kMinBufferBytes),
-                                                   " and ", local::FormatSize(most),
-                                                   ", which is the agent's FLEETPROF_MAX_BUFFER"));
+std::shared_ptr<Controller::Session> Controller::Current() const {
+  std::shared_ptr<Session> newest_cut;
+  for (const std::shared_ptr<Session>& session : sessions_) {
+    if (session->kind == Kind::kRecording) return session;
+    if (session->kind == Kind::kCut) newest_cut = session;
   }
-  const absl::Status names = Check({.step_scope = options.step_scope}, core_.settings.time_limit);
-  return names.ok() ? SetFlightRecorder(options, kLongestSourceWait) : names;
+  return newest_cut;
 }
 
-absl::Status Controller::SetFlightRecorder(const RingOptions& options, nanoseconds source_wait) {
-  const Lock starting(start_mutex_);
-  // Before the old ring is discarded, so that a mistake loses nothing.
-  if (const absl::StatusOr<SourceSet> sources = core_.ChooseSources(options.sources); !sources.ok())
-    return sources.status();
-  Lock lock(mutex_);
-  if (flight_ != nullptr && options == ring_options_) return absl::OkStatus();
-  if (current_ != nullptr && current_->from_ring && current_->info.state != SessionState::kStopped)
-    return absl::FailedPreconditionError(
-        absl::StrCat("a session of ", current_->info.owner, " is reading the flight recorder"));
-  std::shared_ptr<FlightRecorder> old = std::move(flight_);
-  lock.unlock();
-  // A status may have it for a moment.
-  while (old.use_count() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  old.reset();
-  if (options.bytes == 0) return absl::OkStatus();
-  absl::StatusOr<std::shared_ptr<FlightRecorder>> flight = FlightRecorder::Start(core_, options, source_wait);
-  if (!flight.ok()) return flight.status();
-  ring_options_ = options;
-  lock.lock();
-  flight_ = *std::move(flight);
-  return absl::OkStatus();
-}
-
-absl::Status Controller::CheckRoomFor(const SessionOptions& options) const {
-  if (current_ == nullptr) return absl::OkStatus();
-  const SessionInfo& other = current_->info;
+absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::InTheWayOf(Kind kind, bool force) const {
+  size_t count = 0;
+  std::shared_ptr<Session> oldest;  // Of those that have stopped, if any has.
+  for (const std::shared_ptr<Session>& session : sessions_) {
+    if (session->kind != kind) continue;
+    ++count;
+    if (oldest == nullptr || (oldest->trace == nullptr && session->trace != nullptr)) oldest = session;
+  }
+  if (count < kMostOfEachKind[static_cast<size_t>(kind)]) return nullptr;
+  const SessionInfo& other = oldest->info;
   const int64_t left_s = std::max<int64_t>((other.deadline_unix_ns - UnixNanos()) / 1'000'000'000 + 1, 1);
   const std::string left = other.deadline_unix_ns != 0 ? absl::FormatDuration(absl::Seconds(left_s)) : "";
   if (other.state != SessionState::kStopped) {
     return absl::AlreadyExistsError(absl::StrCat("a session of ", other.owner, " is running (", other.id, ")",
                                                  left.empty() ? "" : ", and ends within ", left));
   }
-  if (options.force) return absl::OkStatus();
+  if (force) return oldest;
   return absl::FailedPreconditionError(absl::StrCat("the trace of a session of ", other.owner, " (", other.id,
                                                     ") has not been collected",
                                                     left.empty() ? "" : ", and is kept for another ", left));
@@ -161,8 +142,8 @@ absl::Status Controller::CheckBudget(const SessionOptions& options) const {
   uint64_t held = 0;
   for (const std::weak_ptr<const Trace>& known : traces_) {
     const std::shared_ptr<const Trace> trace = known.lock();
-    const bool is_current = current_ != nullptr && trace == current_->trace;
-    if (trace.use_count() > (is_current ? 2 : 1)) held += trace->report().used_bytes;
+    const bool has_session = std::ranges::find(sessions_, trace, &Session::trace) != sessions_.end();
+    if (trace.use_count() > (has_session ? 2 : 1)) held += trace->report().used_bytes;
   }
   const uint64_t limit = core_.settings.limits.max_buffer;
   if (options.in_process || held + options.buffer_bytes <= limit) return absl::OkStatus();
@@ -172,6 +153,12 @@ absl::Status Controller::CheckBudget(const SessionOptions& options) const {
 }
 
 absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
+  if (IsPredecessorsId(options.id)) return absl::InvalidArgumentError("ids that begin with crash- are the agent's own");
+  const Kind kind = options.from_ring ? Kind::kCut : Kind::kRecording;
+  return Start(std::move(options), kind);
+}
+
+absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options, Kind kind) {
   // With steps the duration only bounds the wait for them, which the time limit does as well.
   if (options.steps != 0 && options.duration_ns > core_.settings.time_limit) options.duration_ns = 0;
   if (absl::Status status = Check(options, core_.settings.time_limit); !status.ok()) return status;
@@ -182,11 +169,12 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
 
   Lock starting(start_mutex_);
   Lock lock(mutex_);
-  if (current_ != nullptr && current_->info.id == options.id) {
+  if (const absl::StatusOr<std::shared_ptr<Session>> known = Find(options.id); known.ok()) {
     starting.unlock();
-    return AwaitStart(std::shared_ptr(current_), lock);
+    return AwaitStart(*known, lock);
   }
-  if (absl::Status status = CheckRoomFor(options); !status.ok()) return status;
+  const absl::StatusOr<std::shared_ptr<Session>> in_the_way = InTheWayOf(kind, options.force);
+  if (!in_the_way.ok()) return in_the_way.status();
   lock.unlock();
   // Before anything is discarded, so that a forced start with a bad option loses nothing.
   absl::StatusOr<std::unique_ptr<Capture>> prepared =
@@ -196,8 +184,8 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   const int64_t now = UnixNanos();
   const auto session = std::make_shared<Session>(Session{
       .info = {.id = options.id, .owner = options.owner, .memo = options.memo},
+      .kind = kind,
       .begins_later = options.start_unix_ns > now,
-      .from_ring = options.from_ring,
       .keep_ns =
           options.in_process ? 0 : std::min(options.keep_ns != 0 ? options.keep_ns : kForeverNs, core_.settings.keep)});
   session->length_ns = options.duration_ns != 0 ? options.duration_ns : core_.settings.time_limit;
@@ -213,9 +201,13 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options) {
   std::erase_if(threads_,
                 [](const std::future<void>& old) { return old.wait_for(nanoseconds(0)) == std::future_status::ready; });
   threads_.push_back(std::move(thread));
-  if (current_ != nullptr) Forget(absl::StrCat("was discarded when ", options.owner, " forced a start"));
-  current_ = session;
-  core_.SetSessionRunning(true);
+  if (*in_the_way != nullptr) {
+    Forget(**in_the_way, kind == Kind::kSnapshot
+                             ? "was discarded for a newer trigger's snapshot"
+                             : absl::StrCat("was discarded when ", options.owner, " forced a start"));
+  }
+  sessions_.push_back(session);
+  if (kind == Kind::kRecording) core_.SetSessionRunning(true);
   starting.unlock();
   return AwaitStart(session, lock);
 }
@@ -246,19 +238,19 @@ absl::StatusOr<SessionInfo> Controller::Schedule(std::string_view id, int64_t st
 void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture) {
   if (absl::Status status = Begin(*session, capture); !status.ok()) {
     const Lock lock(mutex_);
-    core_.SetSessionRunning(false);
+    if (session->kind == Kind::kRecording) core_.SetSessionRunning(false);
     session->info.state = SessionState::kStopped;
     session->failure = status;
-    Forget(absl::StrCat("could not start: ", status.message()));
+    Forget(*session, absl::StrCat("could not start: ", status.message()));
     return;
   }
-  session->from_ring ? CutFromRing(*session, capture) : RecordUntilStop(*session, capture);
+  session->kind == Kind::kRecording ? RecordUntilStop(*session, capture) : CutFromRing(*session, capture);
   Keep(session);
 }
 
 absl::Status Controller::Begin(Session& session, Capture& capture) {
   const SessionOptions& options = capture.options();
-  Lock lock(mutex_);  // Start holds it until the session is current.
+  Lock lock(mutex_);  // Start holds it until the session is listed.
   if (!session.begins_later) {
     lock.unlock();
     capture.WaitForSources(kLongestSourceWait);
@@ -323,7 +315,7 @@ void Controller::CutFromRing(Session& session, Capture& capture) {
 
 void Controller::Finish(Session& session, std::shared_ptr<const Trace> trace) {
   const Lock lock(mutex_);
-  core_.SetSessionRunning(false);
+  if (session.kind == Kind::kRecording) core_.SetSessionRunning(false);
   session.report = trace->report();
   std::erase_if(traces_, [](const std::weak_ptr<const Trace>& old) { return old.expired(); });
   traces_.emplace_back(trace);
@@ -337,22 +329,31 @@ void Controller::Keep(const std::shared_ptr<Session>& session) {
   std::shared_ptr<const Trace> expired;
   Lock lock(mutex_);
   const nanoseconds keep(session->keep_ns != 0 ? session->keep_ns : kForeverNs);
-  if (!changed_.wait_for(lock, keep, [&] { return current_ != session; })) {
-    expired = Forget(absl::StrCat("expired: nobody collected its trace within ", Spell(session->keep_ns)));
+  if (!changed_.wait_for(lock, keep, [&] { return session->is_gone; })) {
+    expired = Forget(*session, absl::StrCat("expired: nobody collected its trace within ", Spell(session->keep_ns)));
   }
 }
 
 // Returns the trace, so that the caller can free its pages without the lock.
-std::shared_ptr<const Trace> Controller::Forget(std::string fate) {
-  const std::shared_ptr<Session> session = std::move(current_);
-  fates_.emplace_front(session->info.id, std::move(fate));
-  if (fates_.size() > kFatesKept) fates_.pop_back();
+std::shared_ptr<const Trace> Controller::Forget(Session& session, std::string fate, bool was_collected) {
+  if (std::exchange(session.is_gone, true)) return nullptr;
+  if (session.kind == Kind::kSnapshot) triggers_.Forget(session.info.id, was_collected);
+  AddFate(session.info.id, std::move(fate));
+  std::erase_if(sessions_, [&](const std::shared_ptr<Session>& listed) { return listed.get() == &session; });
   changed_.notify_all();
-  return std::move(session->trace);
+  return std::move(session.trace);
+}
+
+void Controller::AddFate(std::string id, std::string fate) {
+  fates_.emplace_front(std::move(id), std::move(fate));
+  if (fates_.size() > kFatesKept) fates_.pop_back();
 }
 
 absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::Find(std::string_view id) const {
-  if (current_ != nullptr && (id.empty() || id == current_->info.id)) return current_;
+  if (std::shared_ptr<Session> current = id.empty() ? Current() : nullptr) return current;
+  for (const std::shared_ptr<Session>& session : sessions_) {
+    if (session->info.id == id) return session;
+  }
   for (const auto& [past_id, fate] : fates_) {
     if (id == past_id) return absl::NotFoundError(absl::StrCat("session ", id, " ", fate));
     if (id.empty()) return absl::NotFoundError(absl::StrCat("there is no session. The last one ", fate));
@@ -363,6 +364,7 @@ absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::Find(std::strin
 }
 
 absl::StatusOr<SessionInfo> Controller::WaitForStop(std::string_view id, int64_t wait_ns) {
+  if (IsPredecessorsId(id)) return SessionInfo{.id = std::string(id), .state = SessionState::kStopped};
   Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();
@@ -373,6 +375,10 @@ absl::StatusOr<SessionInfo> Controller::WaitForStop(std::string_view id, int64_t
 }
 
 absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
+  if (IsPredecessorsId(id)) {
+    const absl::StatusOr<std::shared_ptr<const Trace>> trace = LoadPredecessor(core_, id);
+    return trace.ok() ? absl::StatusOr<trace::CaptureReport>((*trace)->report()) : trace.status();
+  }
   Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> found = Find(id);
   if (!found.ok()) return found.status();
@@ -385,6 +391,7 @@ absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
 }
 
 absl::StatusOr<std::shared_ptr<const Trace>> Controller::StoppedTrace(std::string_view id) const {
+  if (IsPredecessorsId(id)) return LoadPredecessor(core_, id);
   const Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();
@@ -406,11 +413,13 @@ absl::StatusOr<trace::Digest> Controller::Summarize(std::string_view id) {
 }
 
 absl::Status Controller::Release(std::string_view id) {
+  if (IsPredecessorsId(id)) RemovePredecessor(core_, id);
   std::shared_ptr<const Trace> released;
   const Lock lock(mutex_);
-  if (!Find(id).ok()) return absl::OkStatus();
-  if (current_->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
-  released = Forget("was collected and released");
+  const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
+  if (!session.ok()) return absl::OkStatus();
+  if ((*session)->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
+  released = Forget(**session, "was collected and released", true);
   return absl::OkStatus();
 }
 

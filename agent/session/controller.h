@@ -1,4 +1,4 @@
-// The session state machine. There is at most one session, and it has a thread that takes it through its life:
+// The session state machine. Each session has a thread that takes it through its life:
 //
 //   Start ─► starting ─► recording ─► stopped ─► gone
 //             │   ▲      Stop, duration,         Release, expiry,
@@ -6,9 +6,13 @@
 //             held: until Schedule. Stop, or the end of the hold, forgets it
 //
 // Callers only ask that thread for changes and wait for them, so a client that vanishes leaves nothing half done.
+//
+// One session at most records. Beside it a few may cut their windows from the flight recorder: those of clients, and
+// the snapshots of triggers. controller_ring.cc has what concerns the flight recorder.
 #ifndef FLEETPROF_AGENT_SESSION_CONTROLLER_H_
 #define FLEETPROF_AGENT_SESSION_CONTROLLER_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -21,16 +25,18 @@
 #include "agent/session/capture.h"
 #include "agent/session/control.h"
 #include "agent/session/core.h"
+#include "agent/session/triggers.h"
 
 namespace fleetprof::agent {
 
 class Controller : public Control {
  public:
-  explicit Controller(Core& core) : core_(core) {}
-  // Discards the session. No call may be in progress.
+  explicit Controller(Core& core);
+  // Discards the sessions. No call may be in progress.
   ~Controller() override;
 
   const local::Settings& settings() const override { return core_.settings; }
+  trace::Identity Identity() const override { return core_.Identity(); }
   AgentStatus Status() override;
   absl::StatusOr<SessionInfo> Start(SessionOptions options) override;
   absl::StatusOr<SessionInfo> Schedule(std::string_view id, int64_t start_unix_ns, std::string memo) override;
@@ -39,7 +45,13 @@ class Controller : public Control {
   absl::StatusOr<std::shared_ptr<const ExportPlan>> Collect(std::string_view id, const ExportOptions& options) override;
   absl::StatusOr<trace::Digest> Summarize(std::string_view id) override;
   absl::Status Release(std::string_view id) override;
-  absl::Status Configure(const RingOptions& options) override;
+  absl::Status Configure(const Configuration& change) override;
+  TriggerNews Watch(std::optional<uint64_t> cursor, int64_t wait_ns) override;
+
+  // fleetprof_trigger, for the application's threads. It takes no lock.
+  void Trigger(std::string_view reason) {
+    if (triggers_.calls().Post(reason)) core_.recorder.WakeRing();
+  }
 
   // For the process's own settings, which no limit binds.
   absl::Status SetFlightRecorder(const RingOptions& options, std::chrono::nanoseconds source_wait);
@@ -48,17 +60,41 @@ class Controller : public Control {
   std::shared_ptr<FlightRecorder> flight_recorder() const;
 
  private:
-  struct Session;
   using Lock = std::unique_lock<std::mutex>;
 
+  static constexpr std::chrono::seconds kLongestSourceWait{2};
+
+  enum class Kind : uint8_t { kRecording, kCut, kSnapshot };
+
+  struct Session {
+    SessionInfo info;
+    Kind kind = Kind::kRecording;
+    bool begins_later = false;
+    bool stop_wanted = false;
+    bool is_gone = false;
+    absl::Status failure;  // Why it never recorded.
+    int64_t keep_ns = 0;
+    int64_t length_ns = 0;               // The longest that it may record.
+    std::shared_ptr<const Trace> trace;  // Set while it is stopped and not gone.
+    trace::CaptureReport report;
+
+    int64_t StartFor(int64_t asked_unix_ns) const;
+  };
+
+  absl::StatusOr<SessionInfo> Start(SessionOptions options, Kind kind);
+  bool KeepSnapshot(const trace::Trigger& trigger);
+  absl::Status ReplaceRing(const RingOptions& options, std::chrono::nanoseconds source_wait);  // Needs start_mutex_.
   absl::StatusOr<std::shared_ptr<const Trace>> StoppedTrace(std::string_view id) const;
 
   // These need mutex_.
   absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view id) const;
-  absl::Status CheckRoomFor(const SessionOptions& options) const;
+  std::shared_ptr<Session> Current() const;
+  // The session that must go for a new one, or null.
+  absl::StatusOr<std::shared_ptr<Session>> InTheWayOf(Kind kind, bool force) const;
   absl::Status CheckBudget(const SessionOptions& options) const;
   absl::StatusOr<SessionInfo> AwaitStart(const std::shared_ptr<Session>& session, Lock& lock);
-  std::shared_ptr<const Trace> Forget(std::string fate);
+  std::shared_ptr<const Trace> Forget(Session& session, std::string fate, bool was_collected = false);
+  void AddFate(std::string id, std::string fate);
 
   // The session's thread.
   void Live(const std::shared_ptr<Session>& session, Capture& capture);
@@ -73,8 +109,10 @@ class Controller : public Control {
   std::mutex start_mutex_;  // Held through the part of Start that reads files, which mutex_ must not be.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::shared_ptr<Session> current_;
-  RingOptions ring_options_;  // As they were asked for. Under start_mutex_.
+  std::vector<std::shared_ptr<Session>> sessions_;  // The oldest first.
+  RingOptions ring_options_;                        // As they were asked for. Under start_mutex_.
+  std::atomic<double> overhead_limit_;
+  Triggers triggers_;
   std::shared_ptr<FlightRecorder> flight_;
   std::deque<std::pair<std::string, std::string>> fates_;  // What became of the last few, by id.
   std::vector<std::weak_ptr<const Trace>> traces_;         // Downloads keep them alive past their sessions.

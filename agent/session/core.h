@@ -34,6 +34,9 @@ class Core {
   void BeginCapture(SourceSet wanted);
   void EndCapture(SourceSet wanted);
 
+  // For a capture that stops wanting annotations for a while, with -1 and then 1.
+  void WantAnnotations(int change) { CountCapture(Bit(SourceId::kAnnotations), change); }
+
   // fleetprof_session_active() is true while a session runs, and while any capture holds a device's tracer.
   void SetSessionRunning(bool running) { SetActive(session_running_, running); }
 

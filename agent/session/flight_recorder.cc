@@ -4,14 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/device/device_source.h"
-#include "trace/report_json.h"
+#include "agent/ring/recovery.h"
 
 namespace fleetprof::agent {
 namespace {
-
-// What another window shares with the ring reaches the file at least this often.
-constexpr std::chrono::milliseconds kTendInterval(100);
-constexpr int64_t kDescribeIntervalNs = 1'000'000'000;
 
 SourceSet WithoutDevices(const Core& core, SourceSet sources) {
   for (size_t index = 0; index < kSourceCount; ++index) {
@@ -23,7 +19,8 @@ SourceSet WithoutDevices(const Core& core, SourceSet sources) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core, RingOptions options,
+absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core, Triggers& triggers,
+                                                                      RingOptions options, double overhead_limit,
                                                                       std::chrono::nanoseconds source_wait) {
   const absl::StatusOr<SourceSet> chosen = core.ChooseSources(options.sources);
   if (!chosen.ok()) return chosen.status();
@@ -32,7 +29,7 @@ absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core
   options.record_shapes |= core.settings.shapes;
   options.light |= core.settings.light;
   std::shared_ptr<FlightRecorder> flight(
-      new FlightRecorder(core, std::move(options), is_named ? *chosen : WithoutDevices(core, *chosen)));
+      new FlightRecorder(core, triggers, std::move(options), is_named ? *chosen : WithoutDevices(core, *chosen)));
   flight->lease_->WaitForFirstTry(source_wait);
   const auto disown = [&core](SourceId source, std::span<char> buffer) {
     return core.sources[static_cast<size_t>(source)]->AsDevice()->Disown(buffer);
@@ -41,47 +38,64 @@ absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core
       Ring::Open(core.recorder, flight->sources_, flight->options_.bytes, disown);
   if (!ring.ok()) return ring.status();
   flight->ring_ = *std::move(ring);
+  flight->shedder_ = std::make_unique<Shedder>(core, *flight->ring_, *flight->lease_, flight->sources_,
+                                               flight->source_options(), overhead_limit);
+  flight->ReadRules();
   core.BeginCapture(flight->sources_);
+  triggers.calls().SetOpen(true);
   flight->thread_ = core.host.Run("fleetprof-ring", [self = flight.get()] { self->Live(); });
   if (!flight->thread_.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
   return flight;
 }
 
-FlightRecorder::FlightRecorder(Core& core, RingOptions options, SourceSet sources)
+FlightRecorder::FlightRecorder(Core& core, Triggers& triggers, RingOptions options, SourceSet sources)
     : core_(core),
+      triggers_(triggers),
       options_(std::move(options)),
       sources_(sources),
-      lease_(core.runner.Acquire(sources, {.record_shapes = options_.record_shapes, .device_calls = !options_.light})),
+      lease_(core.runner.Acquire(sources, source_options())),
       bytes_(options_.bytes) {}
 
 FlightRecorder::~FlightRecorder() {
   if (ring_ == nullptr) return;
+  triggers_.calls().SetOpen(false);
   is_ending_.store(true);
-  ring_->Wake();
+  core_.recorder.WakeRing();
   if (thread_.valid()) thread_.wait();
+  shedder_.reset();
   core_.EndCapture(sources_);
 }
 
+void FlightRecorder::ReadRules() {
+  std::vector<local::TriggerRule> rules;
+  for (const std::string& text : triggers_.Status().settings.rules)
+    rules.push_back(local::ParseTriggerRule(text).value);
+  const auto offer = [this](const Sighting& sighting) { return triggers_.Offer(sighting); };
+  ring_->Watch(rules.empty() ? nullptr : std::make_unique<Lookout>(rules, options_.step_scope, offer));
+}
+
 void FlightRecorder::Live() {
-  while (!is_ending_.load() && !ring_->has_events()) ring_->Wait(std::nullopt);
+  for (; !is_ending_.load() && !ring_->has_events(); ring_->Wait(std::nullopt)) triggers_.OfferCalls();
   if (is_ending_.load()) return;
-  Settle();
-  std::string description;
-  for (int64_t described_ns = 0; !is_ending_.load(); ring_->Wait(kTendInterval)) {
+  Description description(core_, *lease_, sources_, [this](trace::CaptureReport& report) {
+    report.owner = "the flight recorder";
+    report.buffer_bytes = bytes_;
+    report.stop_reason = "crash";
+    report.stop_unix_ns = UnixNanos();
+    report.start_unix_ns = report.stop_unix_ns - kRecoveredNs;
+    Explain(report);
+  });
+  Settle(description);
+  for (; !is_ending_.load(); ring_->Wait(kTendInterval)) {
+    triggers_.OfferCalls();
     const Ring::Marks marks = ring_->Tend();
-    if (file_ == nullptr) continue;
-    const Anchor now = core_.recorder.clock().Read();
-    if (description.empty() || now.monotonic_ns - described_ns > kDescribeIntervalNs) {
-      description = Describe();
-      described_ns = now.monotonic_ns;
-    }
-    file_->Update(now, marks.overwritten, marks.lost, description);
+    shedder_->Tend();
+    if (file_ != nullptr)
+      file_->Update(core_.recorder.clock().Read(), marks.overwritten, marks.lost, description.Text());
   }
 }
 
-void FlightRecorder::Settle() {
-  const std::string folder = core_.host.RuntimeFolder();
-  if (!folder.empty()) RemoveOldRings(folder, core_.settings.keep);
+void FlightRecorder::Settle(Description& description) {
   // Once its pages are touched the kernel counts them, and the promise can go.
   const absl::StatusOr<MemoryLedger::Promise> promise =
       core_.ledger.Reserve(options_.bytes, MemoryLedger::Fit::kShrink);
@@ -91,11 +105,12 @@ void FlightRecorder::Settle() {
     notes_.push_back(
         absl::StrCat("The ring was reduced to ", local::FormatSize(bytes_), " to fit the process's memory limit."));
 
-  absl::StatusOr<std::unique_ptr<RingFile>> file = absl::NotFoundError("the process has no runtime folder");
-  if (!folder.empty() && wants_file_) file = RingFile::Create(folder, core_.host.Key(), bytes_);
+  absl::StatusOr<std::unique_ptr<RingFile>> file = absl::CancelledError("the process is exiting");
+  if (wants_file_) file = CreateRingFile(core_, bytes_);
   if (file.ok()) {
-    (*file)->Begin(ring_->opened(), sources_, options_.step_scope);
-    (*file)->Update(core_.recorder.clock().Read(), 0, 0, Describe());
+    const std::optional<local::ListenAddress>& listen = core_.settings.listen;
+    (*file)->Begin(ring_->opened(), sources_, options_.step_scope, {.listen = listen ? listen->text : ""});
+    (*file)->Update(core_.recorder.clock().Read(), 0, 0, description.Text());
   }
   const absl::Status in_file = file.ok() ? ring_->Settle(bytes_, (*file)->fd(), chunk::kBytes) : file.status();
   if (in_file.ok()) {
@@ -108,34 +123,25 @@ void FlightRecorder::Settle() {
   ring_->Settle(bytes_, -1, 0).IgnoreError();
 }
 
-std::string FlightRecorder::Describe() const {
-  trace::CaptureReport report{.identity = core_.Identity(), .owner = "the flight recorder", .buffer_bytes = bytes_};
-  for (size_t index = 0; index < kSourceCount; ++index) {
-    const auto id = static_cast<SourceId>(index);
-    if ((sources_ & Bit(id)) == 0) continue;
-    const absl::Status status = lease_->Outcome(id).status;
-    const trace::SourceState failure =
-        absl::IsUnavailable(status) ? trace::SourceState::kUnavailable : trace::SourceState::kFailed;
-    report.sources.push_back({core_.SourceName(index), status.ok() ? trace::SourceState::kRecorded : failure,
-                              std::string(status.message().substr(0, 200))});
-  }
-  if (std::string text = trace::ToJsonText(report); text.size() <= RingHeader::State().report.size()) return text;
-  report.identity.labels = {{"fleetprof_labels_dropped", "true"}};
-  return trace::ToJsonText(report);
-}
-
 RingStatus FlightRecorder::Status() {
-  RingStatus status{.complete_since_unix_ns = ring_->CompleteSince()};
+  RingStatus status{.began_unix_ns = ring_->opened().unix_ns, .complete_since_unix_ns = ring_->CompleteSince()};
   for (size_t index = 0; index < kSourceCount; ++index) {
     if ((sources_ & Bit(static_cast<SourceId>(index))) != 0) status.sources.push_back(core_.SourceName(index));
   }
+  shedder_->AddTo(status);
   const std::lock_guard lock(mutex_);
   status.bytes = bytes_;
   status.notes = notes_;
   return status;
 }
 
-void FlightRecorder::RemoveFile() {
+void FlightRecorder::Explain(trace::CaptureReport& report) const {
+  report.triggers = triggers_.Between(report.start_unix_ns, report.stop_unix_ns);
+  shedder_->Explain(report);
+}
+
+void FlightRecorder::AtExit() {
+  if (triggers_.HasUncollected(UnixNanos() - kRecoveredNs)) return;
   const std::lock_guard lock(mutex_);
   wants_file_ = false;
   if (file_ != nullptr) unlink(file_->path().c_str());

@@ -1,4 +1,5 @@
-// Keeps a Ring turning in the background of any session, with its sources attached and its file up to date.
+// Keeps a Ring turning in the background of any session, with its sources attached, its file up to date, its ranges
+// held to the rules, and its cost within the limit.
 //
 // It takes no memory and makes no file until the process records its first event. Thread-safe.
 #ifndef FLEETPROF_AGENT_SESSION_FLIGHT_RECORDER_H_
@@ -12,16 +13,19 @@
 #include <vector>
 
 #include "agent/ring/ring.h"
-#include "agent/ring/ring_file.h"
+#include "agent/session/backing.h"
 #include "agent/session/control.h"
 #include "agent/session/core.h"
+#include "agent/session/shedder.h"
+#include "agent/session/triggers.h"
 
 namespace fleetprof::agent {
 
 class FlightRecorder {
  public:
   // What the options leave open comes from the process's settings, but a device is traced only if it is named.
-  static absl::StatusOr<std::shared_ptr<FlightRecorder>> Start(Core& core, RingOptions options,
+  static absl::StatusOr<std::shared_ptr<FlightRecorder>> Start(Core& core, Triggers& triggers, RingOptions options,
+                                                               double overhead_limit,
                                                                std::chrono::nanoseconds source_wait);
 
   FlightRecorder(const FlightRecorder&) = delete;
@@ -32,24 +36,33 @@ class FlightRecorder {
   SourceSet sources() const { return sources_; }
   SourceRunner::Lease& lease() { return *lease_; }
   Ring& ring() { return *ring_; }
+  Shedder& shedder() { return *shedder_; }
+
+  // Takes up the rules that the triggers have now. Medians begin anew.
+  void ReadRules();
 
   RingStatus Status();
 
-  // The process is ending in good order.
-  void RemoveFile();
+  // Adds the triggers and the shedding of a report's window.
+  void Explain(trace::CaptureReport& report) const;
+
+  // The process is ending in good order. The file goes, unless it may hold a trigger that nobody has collected.
+  void AtExit();
 
  private:
-  FlightRecorder(Core& core, RingOptions options, SourceSet sources);
+  FlightRecorder(Core& core, Triggers& triggers, RingOptions options, SourceSet sources);
 
+  SourceOptions source_options() const { return {options_.record_shapes, !options_.light}; }
   void Live();
-  void Settle();
-  std::string Describe() const;
+  void Settle(Description& description);
 
   Core& core_;
+  Triggers& triggers_;
   const RingOptions options_;
   const SourceSet sources_;
   std::unique_ptr<SourceRunner::Lease> lease_;
   std::unique_ptr<Ring> ring_;
+  std::unique_ptr<Shedder> shedder_;
   std::future<void> thread_;
   std::atomic<bool> is_ending_ = false;
 

@@ -24,8 +24,18 @@ SourceRunner::Lease::~Lease() {
   const std::lock_guard lock(runner_.mutex_);
   std::erase(runner_.leases_, this);
   SourceSet unwanted = sources_;
-  for (const Lease* other : runner_.leases_) unwanted &= static_cast<SourceSet>(~other->sources_);
+  for (const Lease* other : runner_.leases_) unwanted &= static_cast<SourceSet>(~other->wanted_);
   runner_.to_detach_ |= unwanted;
+  runner_.changed_.notify_all();
+}
+
+void SourceRunner::Lease::Narrow(SourceSet sources, SourceOptions options) {
+  const std::lock_guard lock(runner_.mutex_);
+  wanted_ = sources & sources_;
+  options_ = options;
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if ((wanted_ & BitOf(source)) != 0 && runner_.sources_[source] != nullptr) runner_.EnsureWorker(source);
+  }
   runner_.changed_.notify_all();
 }
 
@@ -112,7 +122,7 @@ void SourceRunner::EnsureWorker(size_t source) {
 void SourceRunner::Work(size_t source) {
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, quiet_until_, [&] { return exiting_; });
-  const auto wants = [source](const Lease* lease) { return (lease->sources_ & BitOf(source)) != 0; };
+  const auto wants = [source](const Lease* lease) { return (lease->wanted_ & BitOf(source)) != 0; };
   // A source that has failed is tried again only for a new lease.
   const auto needs_try = [&](const Lease* lease) {
     return wants(lease) && !HasFailed(lease->outcomes_[source].status);
@@ -145,9 +155,10 @@ void SourceRunner::Work(size_t source) {
 
 void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   Worker& worker = workers_[source];
-  SourceOptions options{.device_calls = false};
+  SourceOptions options{.device_calls = false, .operators = false};
   for (const Lease* lease : leases_) {
-    if ((lease->sources_ & BitOf(source)) == 0) continue;
+    if ((lease->wanted_ & BitOf(source)) == 0) continue;
+    options.operators |= lease->options_.operators;
     options.record_shapes |= lease->options_.record_shapes;
     options.device_calls |= lease->options_.device_calls;
   }

@@ -46,6 +46,9 @@ class SourceRunner {
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
+    // For now it wants only some of its sources, with these options. A later call may give them back.
+    void Narrow(SourceSet sources, SourceOptions options);
+
     void WaitForFirstTry(std::chrono::nanoseconds limit);
     SourceOutcome Outcome(SourceId source) const;
 
@@ -61,11 +64,12 @@ class SourceRunner {
    private:
     friend class SourceRunner;
     Lease(SourceRunner& runner, SourceSet sources, SourceOptions options, uint64_t number)
-        : runner_(runner), sources_(sources), options_(options), number_(number) {}
+        : runner_(runner), sources_(sources), wanted_(sources), options_(options), number_(number) {}
 
     SourceRunner& runner_;
     const SourceSet sources_;
-    const SourceOptions options_;
+    SourceSet wanted_;
+    SourceOptions options_;
     const uint64_t number_;
     std::array<SourceOutcome, kSourceCount> outcomes_;
   };

@@ -24,6 +24,7 @@ from fleetprof._native import (
     session_active,
     set_label,
     step,
+    trigger,
 )
 from fleetprof._session import BusyError, Error, NoSessionError, OptionError, Profile, profile, save, start, stop
 
@@ -74,4 +75,5 @@ __all__ = [
     "start",
     "step",
     "stop",
+    "trigger",
 ]

@@ -55,6 +55,14 @@ static PyObject* instant(PyObject* Py_UNUSED(module), PyObject* const* arguments
   return record_moment(&(Event){FLEETPROF_KIND_INSTANT, arguments[0], NULL, keys, arguments + 1});
 }
 
+// A ring that leaves out annotations still has triggers.
+static PyObject* trigger(PyObject* Py_UNUSED(module), PyObject* const* arguments, Py_ssize_t count, PyObject* keys) {
+  if (!check_call("trigger", arguments, count, 1)) return NULL;
+  fleetprof_range none;
+  const Event event = {FLEETPROF_KIND_TRIGGER, arguments[0], NULL, keys, arguments + 1};
+  return agent.record == NULL || record_event(&event, &none) ? new_reference(Py_None) : NULL;
+}
+
 static PyObject* counter(PyObject* Py_UNUSED(module), PyObject* const* arguments, Py_ssize_t count) {
   if (!check_call("counter", arguments, count, 2)) return NULL;
   const fleetprof_arg value = fleetprof_double("", PyFloat_AsDouble(arguments[1]));
@@ -93,6 +101,8 @@ PyMethodDef annotation_functions[] = {
      "step(name, number, /, **arguments)\n--\n\nA scope that is one step of the program."},
     {"instant", AS_METHOD(instant), METH_FASTCALL | METH_KEYWORDS,
      "instant(name, /, **arguments)\n--\n\nRecords a moment."},
+    {"trigger", AS_METHOD(trigger), METH_FASTCALL | METH_KEYWORDS,
+     "trigger(reason, /, **arguments)\n--\n\nRecords a moment, and has the flight recorder keep the time around it."},
     {"counter", AS_METHOD(counter), METH_FASTCALL, "counter(name, value, /)\n--\n\nRecords a sample of a counter."},
     {"flow_out", AS_METHOD(flow_out), METH_FASTCALL,
      "flow_out(name, id, /)\n--\n\nRecords the tail of an arrow, where work is handed off."},

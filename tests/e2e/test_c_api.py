@@ -24,6 +24,7 @@ def test_a_c_program_records_and_saves_itself(machine, monotonic):
     tail, head = sorted(trace.named("hand-off"), key=lambda event: event.start_ps)
     assert tail.stats["_p"] == head.stats["_c"] == 42 and tail.line != head.line
     assert trace.named("depth")[0].stats == {"value": 3}
+    assert trace.named("trigger")[0].duration_ps == 0
     assert trace.named("open at stop")[0].stats == {"unfinished": 1}
     counts = trace.source("annotations")
     assert (counts["delivered"], counts["rejected"], counts["unfinished"]) == (len(trace.events), 3, 1)
@@ -33,7 +34,7 @@ def test_a_c_program_records_and_saves_itself(machine, monotonic):
 def test_the_cpp_forms(machine):
     machine.run(compiled("cpp_api.cc"), "forms", env={"FLEETPROF_OUTPUT": "logs"})
     trace = only_trace(machine.logdir)
-    names = ["depth", "exit handler", "instant", "request", "step", "typed", "worker"]
+    names = ["depth", "exit handler", "instant", "request", "step", "trigger", "typed", "worker"]
     assert sorted(event.name for event in trace.events) == names
     assert trace.named("typed")[0].stats == {"batch": 8, "model": "tiny", "warm": 1, "load": 0.5}
     assert trace.named("request")[0].end_ps >= trace.named("worker")[0].end_ps

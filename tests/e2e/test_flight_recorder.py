@@ -11,52 +11,8 @@ from tests.harness import xprof
 from tests.harness.cuda import stand_ins
 from tests.harness.machine import wait_until
 from tests.harness.paths import FLEETPROF, PYTHON
+from tests.harness.rings import last, rings, serve, settle
 from tests.harness.traces import Trace, only_trace, trace_files
-
-# It runs each line that it is sent.
-OBEDIENT = """
-    import ctypes, os, sys, threading, time, warnings
-    import fleetprof
-    warnings.simplefilter("ignore", DeprecationWarning)
-
-    def work(name, count=1):
-        for number in range(count):
-            with fleetprof.scope(name):
-                if number % 2000 == 1999:
-                    time.sleep(0.01)  # On a busy machine, the ring's thread needs a turn.
-
-    def begin(name):
-        scope = fleetprof.scope(name)
-        scope.__enter__()
-        return scope
-
-    print("ready")
-    for line in sys.stdin:
-        exec(line)
-        print("done")
-"""
-
-
-def serve(machine, size="4MiB", **options):
-    host = machine.serve_python(OBEDIENT, run_options=["--flight-recorder", size] if size else [], **options)
-    host.do = lambda line: (host.send(line), host.expect("done"))
-    return host
-
-
-def rings(machine):
-    return sorted(machine.runtime.glob("rings/*.ring"))
-
-
-def settle(machine, host, count=1):
-    """Waits until the process writes to its file."""
-    host.do("work('first')")
-    wait_until(lambda: len(rings(machine)) == count, "the ring's file")
-    machine.fleetprof("configure", host.address)
-
-
-def last(machine, target, time="1m", logdir="logs"):
-    machine.fleetprof("capture", target, "--last", time, "--logdir", logdir)
-    return only_trace(machine.folder / logdir)
 
 
 def test_the_past_is_there_before_anyone_looks_and_the_ring_goes_on(machine):
@@ -135,7 +91,7 @@ def test_it_is_turned_on_and_off_in_a_running_process(machine):
     assert configure()["flight_recorder"] is None
     for round in range(3):
         state = configure("--flight-recorder", "2MiB")["flight_recorder"]
-        assert (state["bytes"], state["sources"]) == (2 << 20, ["annotations", "torch", "nvtx"])
+        assert (state["bytes"], state["sources"]) == (2 << 20, ["annotations", "torch", "nvtx", "threads"])
         settle(machine, host)
         host.do(f"work('round {round}')")
         configure("--flight-recorder", "2MiB")
@@ -157,6 +113,9 @@ def test_it_is_turned_on_and_off_in_a_running_process(machine):
         ["configure", "local", "--shapes"],
         ["recover", "--last", "0s", "--logdir", "logs"],
         ["run", "--flight-recorder", "lots", "--", "true"],
+        ["run", "--trigger", "step>3x", "--", "true"],
+        ["run", "--trigger", "step>3", "--flight-recorder", "1MiB", "--", "true"],
+        ["run", "--overhead-limit", "2", "--", "true"],
     ],
 )
 def test_wrong_usage(machine, arguments):
@@ -231,9 +190,16 @@ def test_damaged_rings_are_errors_of_their_own_and_old_ones_are_removed(machine)
     assert rings(machine) != [file]
 
 
-def test_a_full_tmpfs_costs_only_the_file(machine):
+def in_a_small_tmpfs(machine, size, source, *options):
     if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("mount namespaces are not allowed here")
+    mount = f'mount -t tmpfs -o size={size},mode=700 none "$FLEETPROF_RUNTIME_DIR" && exec "$@"'
+    run = FLEETPROF, "run", *options, "--", PYTHON, machine.script(source)
+    machine.run("unshare", "-rm", "sh", "-c", mount, "sh", *run)
+    return only_trace(machine.logdir)
+
+
+def test_a_full_tmpfs_costs_only_the_file(machine):
     source = f"""
         import subprocess, time, fleetprof
         for number in range(100_000):
@@ -242,9 +208,18 @@ def test_a_full_tmpfs_costs_only_the_file(machine):
         command = [{str(FLEETPROF)!r}, "capture", "local", "--last", "1m", "--logdir", "logs"]
         subprocess.run(command, check=True)
     """
-    mount = 'mount -t tmpfs -o size=256k,mode=700 none "$FLEETPROF_RUNTIME_DIR" && exec "$@"'
-    run = FLEETPROF, "run", "--flight-recorder", "8MiB", "--", PYTHON, machine.script(source)
-    machine.run("unshare", "-rm", "sh", "-c", mount, "sh", *run)
-    trace = only_trace(machine.logdir)
+    trace = in_a_small_tmpfs(machine, "256k", source, "--flight-recorder", "8MiB")
     assert len(trace.named("work")) == 100_000
     assert "would not survive a crash" in trace.warnings[0] and "No space left" in trace.warnings[0]
+
+
+def test_a_whole_run_leaves_half_of_a_tmpfs_to_the_program_and_loses_nothing(machine):
+    source = """
+        import os, time, fleetprof
+        for number in range(300_000):
+            fleetprof.instant("work")
+            time.sleep(0.02) if number % 10_000 == 0 else None
+        disk = os.statvfs(os.environ["FLEETPROF_RUNTIME_DIR"])
+        assert disk.f_blocks / 2 <= disk.f_bavail < disk.f_blocks - 64
+    """
+    assert len(in_a_small_tmpfs(machine, "4m", source, "--output", "logs").named("work")) == 300_000

@@ -1,12 +1,17 @@
 """--output: recording a whole run with no client."""
 
+import collections
 import json
 import os
+import shutil
 import socket
+
+import pytest
 
 from tests.harness.hosts import WORK, capture, compiled, names_by_pid
 from tests.harness.machine import wait_until
 from tests.harness.paths import AGENT, FLEETPROF, PYTHON, TEST_ENV
+from tests.harness.rings import rings, serve
 from tests.harness.traces import Trace, only_trace, trace_files
 
 
@@ -66,14 +71,6 @@ def test_an_empty_run_says_why(machine):
     assert json.loads(record.read_text())["outcome"] == "empty"
 
 
-def test_a_killed_process_leaves_a_marker_in_place_of_its_trace(machine):
-    host = machine.serve(compiled("cpp_api.cc"), "work", run_options=["--output", "logs"])
-    (marker,) = wait_until(lambda: list(machine.logdir.glob("plugins/profile/*/*")), "the marker")
-    host.kill()
-    host.wait()
-    assert marker.name.endswith(f"_pid{host.pid}.recording") and marker.exists()
-
-
 def test_a_trace_that_cannot_be_written_is_reported_and_keeps_the_exit_status(machine):
     source = """
 import resource, signal
@@ -87,3 +84,56 @@ sys.exit(3)
     (line,) = result.stderr.splitlines()
     assert "the trace of this run is lost" in line and "File too large" in line
     assert trace_files(machine.logdir) == []
+
+
+@pytest.mark.parametrize("death", ["os.kill(os.getpid(), 15)", "os.kill(os.getpid(), 9)", "os._exit(0)"])
+@pytest.mark.parametrize("ring", [None, "1MiB"])
+def test_a_process_that_never_reaches_exit_is_recovered_whole_into_its_run(machine, death, ring):
+    host = serve(machine, ring, "--output", "logs")
+    host.do("main = begin('main')")
+    (marker,) = wait_until(lambda: list(machine.logdir.glob("plugins/profile/*/*")), "the marker")
+    assert marker.name.endswith(f"_pid{host.pid}.recording")
+    host.do("work('old', 100_000); time.sleep(0.5)")
+    host.send(f"work('last words'); {death}")
+    host.wait()
+    reply = machine.fleetprof_json("recover", "--logdir", "logs")
+    assert len(reply["processes"]) == (2 if ring else 1)
+    (file,) = marker.parent.glob("*.xplane.pb")
+    trace = Trace(file)
+    assert collections.Counter(event.name for event in trace.events) == {"main": 1, "old": 100_000, "last words": 1}
+    assert (trace.source("annotations")["dropped"], trace.warnings) == (0, [])
+    assert (marker.exists(), rings(machine)) == (False, [])
+
+
+def test_a_parent_saves_the_workers_that_end_without_exit(machine):
+    source = """
+import glob, multiprocessing, time
+def worker():
+    fleetprof.instant("first")
+    while not glob.glob(f"logs/plugins/profile/*/*_pid{os.getpid()}.recording"):
+        time.sleep(0.01)
+    fleetprof.instant("last")
+def run_worker():
+    child = multiprocessing.get_context("fork").Process(target=worker)
+    child.start()
+    child.join()
+run_worker()
+while not glob.glob("logs/plugins/profile/*/*.xplane.pb"):
+    time.sleep(0.1)
+run_worker()
+"""
+    machine.fleetprof("run", "--output", "logs", "--", PYTHON, "-c", WORK + source)
+    assert list(names_by_pid(machine.logdir).values()) == [{"first", "last"}] * 2
+    assert (list(machine.logdir.glob("plugins/profile/*/*.recording")), rings(machine)) == ([], [])
+
+
+def test_a_trace_that_cannot_be_written_can_be_recovered_elsewhere(machine):
+    host = serve(machine, None, "--output", "logs")
+    host.do("work('precious')")
+    wait_until(lambda: list(machine.logdir.glob("plugins/profile/*/*")), "the marker")
+    shutil.rmtree(machine.logdir)
+    machine.logdir.write_text("in the way")
+    host.finish()
+    assert "`fleetprof recover` can save" in host.errors()
+    machine.fleetprof("recover", "--logdir", "elsewhere")
+    assert only_trace(machine.folder / "elsewhere").named("precious")

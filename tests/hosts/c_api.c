@@ -29,6 +29,7 @@ static void Annotate(void) {
   fleetprof_end(fleetprof_begin("plain"));
   fleetprof_end(fleetprof_begin_args("typed", args, 4));
   fleetprof_instant("instant", NULL, 0);
+  fleetprof_trigger("trigger");
   fleetprof_counter("depth", 3);
   fleetprof_range request = fleetprof_begin_async("request", NULL, 0);
   fleetprof_flow_out("hand-off", 42);

@@ -18,6 +18,7 @@ void UseEachForm() {
   fleetprof::Scope request = fleetprof::Scope::Async("request", {{"id", -1}});
   std::thread([moved = std::move(request)] { FLEETPROF_SCOPE("worker"); }).join();
   fleetprof::Instant("instant");
+  fleetprof::Trigger("trigger");
   fleetprof::Counter("depth", 2);
   std::atexit([] { FLEETPROF_SCOPE("exit handler"); });
 }

@@ -59,19 +59,24 @@ fleetprof_arg TextArg(const char* key, std::string_view text) {
 
 }  // namespace
 
-void RangeHooks::Install(bool shapes) {
+void RangeHooks::Install(bool operators, bool shapes) {
   if (handles_.empty()) {
     if (hooks != this) hooks = this;
     // One callback for each kind of range, which spares reading the kind from it. Each range meets only one of them.
     // User ranges are few and include the collectives, so their inputs are always asked for.
     for (const Callback& callback : {
-             Callback(StartOperator, End, {Scope::kOperator, Scope::kLiteOperator, Scope::kStaticRuntimeOperator}),
              Callback(StartBackward, End, {Scope::kBackward}),
              Callback(StartScript, EndNested, {Scope::kTorchScript, Scope::kStaticRuntimeModel}),
              Callback(StartUser, EndNested, {Scope::kUser}, true),
          }) {
       handles_.push_back(abi_.add_global_callback(callback));
     }
+  }
+  if (operators && !operators_handle_) {
+    operators_handle_ = abi_.add_global_callback(
+        Callback(StartOperator, End, {Scope::kOperator, Scope::kLiteOperator, Scope::kStaticRuntimeOperator}));
+  } else if (!operators && operators_handle_) {
+    abi_.remove_callback(*std::exchange(operators_handle_, std::nullopt));
   }
   if (shapes && !inputs_handle_) {
     // When any callback asks for a range's inputs, all see them.
@@ -87,7 +92,7 @@ void RangeHooks::Install(bool shapes) {
 
 void RangeHooks::Remove() {
   if (handles_.empty()) return;
-  Install(false);
+  Install(false, false);
   for (const uint64_t handle : std::exchange(handles_, {})) abi_.remove_callback(handle);
 }
 

@@ -30,9 +30,11 @@ class RangeHooks {
   const Abi& abi() const { return abi_; }
 
   // May be repeated. Switching shapes neither drops a range nor records one twice. They need a layout.
-  void Install(bool shapes);
+  void Install(bool operators, bool shapes);
   void Remove();
-  bool IsInstalled(bool shapes) const { return !handles_.empty() && shapes == inputs_handle_.has_value(); }
+  bool IsInstalled(bool operators, bool shapes) const {
+    return !handles_.empty() && operators == operators_handle_.has_value() && shapes == inputs_handle_.has_value();
+  }
 
   // Until SetLayout, operators on the calling thread are left out, and those of others are noted.
   void AwaitLayout() { layout_thread_.store(pthread_self(), std::memory_order_relaxed); }
@@ -65,6 +67,7 @@ class RangeHooks {
   std::atomic<bool> saw_operator_ = false;
 
   std::vector<uint64_t> handles_;
+  std::optional<uint64_t> operators_handle_;
   std::optional<uint64_t> inputs_handle_;
 };
 

@@ -40,7 +40,8 @@ class TorchSource final : public Source {
     if (!has_python_) has_python_ = HasPythonBindings(fork_gate_);
     SettleLayout();
     const bool shapes = options.record_shapes && layout_ && layout_->ok();
-    if (!hooks_->IsInstalled(shapes)) CallPyTorch([&] { hooks_->Install(shapes); });
+    if (!hooks_->IsInstalled(options.operators, shapes))
+      CallPyTorch([&] { hooks_->Install(options.operators, shapes); });
 
     const absl::Status modules = has_python_ ? monitor_->Listen(CallMonitor::kOneFunction, modules_) : absl::OkStatus();
     const bool deaf = has_python_ && monitor_->OneFunctionIsDeaf();
