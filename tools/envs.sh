@@ -86,6 +86,9 @@ ensure_env() {
   echo "$prefix"
 }
 
+# Where the container image's base is kept.
+image_base() { printf '%s/image-base-%s.tar\n' "$CACHE" "$(sha256sum <"$ROOT/deploy/image/base.sh" | cut -c1-8)"; }
+
 # Downloads a Hugging Face model for the tests, which then run with no network. Exports HF_HOME.
 ensure_model() {
   export HF_HOME=$CACHE/models

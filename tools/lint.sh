@@ -35,7 +35,7 @@ check buildifier "$starlark" "$lint/buildifier" -mode=check -lint=warn \
   -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-toolchain,-native-cc-toolchain-suite,-native-cc-import
 check ruff '\.pyi?$' "$lint/ruff" check --quiet --no-cache
 check ruff-format '\.pyi?$' "$lint/ruff" format --quiet --no-cache --check
-check shellcheck '(\.sh|\.bash|^dev|^\.ci/run)$' "$lint/shellcheck" --external-sources
+check shellcheck '(\.sh|\.bash|\.sbatch|^dev|^\.ci/run)$' "$lint/shellcheck" --external-sources
 except='^tests/|^python/' check mypy '\.pyi?$' "$lint/mypy" --no-error-summary --cache-dir="$CACHE/mypy"
 check mypy '^python/.*\.pyi?$' "$lint/mypy" --no-error-summary --cache-dir="$CACHE/mypy"
 

@@ -1,9 +1,11 @@
 """slurm: targets, against a real controller with two nodes, each of which has an address on loopback."""
 
 import contextlib
+import json
 import os
 import pwd
 import re
+import shutil
 import signal
 import socket
 import time
@@ -13,7 +15,7 @@ import pytest
 from tests.harness.fleet import WORKER, records
 from tests.harness.machine import wait_until
 from tests.harness.network import DEBIAN_VARIABLES, Network, tool
-from tests.harness.paths import DEBIAN_ENV, FLEETPROF
+from tests.harness.paths import DEBIAN_ENV, FLEETPROF, ROOT
 from tests.harness.traces import Trace, trace_files
 
 # Nobody else is in this network, so it needs no authentication.
@@ -102,3 +104,41 @@ def test_a_job_is_found_among_others_and_captured_by_the_tasks_of_another(machin
     assert "the job is not running: it is PENDING" in machine.fleetprof("list", f"slurm:{held}", status=1).stderr
     assert "Invalid job id" in machine.fleetprof("list", "slurm:999", status=1).stderr
     assert "not on PATH" in machine.fleetprof("list", f"slurm:{job}", env={"PATH": "/absent"}, status=1).stderr
+
+
+def test_the_sbatch_example_captures_its_tasks_and_ends_as_they_do(machine, slurm):
+    # Time passes when the test says so.
+    clock = machine.folder / "sleep"
+    clock.write_text(f'#!/bin/sh\nuntil [ -e "passed-$1" ]; do {shutil.which("sleep")} 0.1; done\n')
+    clock.chmod(0o755)
+    machine.env["PATH"] = f"{machine.folder}:{FLEETPROF.parent}:{machine.env['PATH']}"
+
+    def submit(after, *command):
+        options = "--parsable", "--nodes", 2, "--ntasks-per-node", 2, ROOT / "deploy/slurm/profile.sbatch"
+        env = {"PROFILE_AFTER": after, "PROFILE_OPTIONS": "--duration 300ms"}
+        return machine.run("sbatch", *options, *command, env=env).stdout.strip()
+
+    def output(job):
+        return "".join(file.read_text() for file in machine.folder.glob(f"slurm-{job}.out"))
+
+    def is_over(job):
+        return machine.run("squeue", "-hj", job).stdout == ""
+
+    job = submit("5m", WORKER)
+    try:
+        wait_until(lambda: output(job).count("ready\n") == 4, "the tasks")
+        (machine.folder / "passed-5m").touch()
+        wait_until(lambda: "Saved 4 traces" in output(job), "the job's own capture")
+        command = re.search(r"at any time: (.*)", output(job))[1]
+        processes = json.loads(machine.run("bash", "-c", command + " --json").stdout)["processes"]
+        assert sorted(entry["identity"]["rank"] for entry in processes if entry["outcome"] == "saved") == [0, 1, 2, 3]
+        assert "TLS" in machine.fleetprof("list", re.search(r"slurm:\S+", command)[0], status=1).stderr
+    finally:
+        machine.run("scancel", job)
+        wait_until(lambda: is_over(job), "the job's end")
+
+    job = submit("1h", "sh", "-c", 'echo "$1"; exit 7', "sh", "two $words")
+    wait_until(lambda: is_over(job), "a job that ends before its capture")
+    (machine.folder / "passed-1h").touch()
+    assert "ExitCode=7:0" in machine.run("scontrol", "show", "job", job).stdout
+    assert "two $words\n" in output(job) and not list(machine.folder.glob(".fleetprof-*"))

@@ -13,19 +13,13 @@ def run_folder(machine, name):
     return machine.logdir / "plugins/profile" / name
 
 
-class Hub:
-    def __init__(self, machine, *arguments, logdir=None, cache="cache", address=None, env=None, tls=None):
-        self.address = address or free_address()
-        self.cache = machine.folder / cache
-        self.tls = tls
-        options = "--logdir", logdir or machine.logdir, "--listen", self.address, "--cache", self.cache
-        self.process = machine.spawn(FLEETPROF, "serve", *arguments, *options, env=env)
-        while not (line := self.process.read_line()).startswith("The hub is at "):
-            pass
-        self.url = line.split()[-1]
+class HubClient:
+    def __init__(self, address, tls=None, headers=None):
+        self.address, self.tls, self.headers = address, tls, headers or {}
 
     def request(self, method, path, body=None, headers=None, source=None, **query):
         """Returns the response, with its body as `data`. A dict is sent as JSON."""
+        headers = self.headers | (headers or {})
         options = {"timeout": 100, "source_address": source and (source, 0)}
         address = self.address.replace("0.0.0.0", "127.0.0.1")
         if self.tls:
@@ -34,7 +28,7 @@ class Hub:
             connection = http.client.HTTPConnection(address, **options)
         with contextlib.closing(connection):
             target = path + ("?" + urllib.parse.urlencode(query) if query else "")
-            connection.request(method, target, json.dumps(body) if isinstance(body, dict) else body, headers or {})
+            connection.request(method, target, json.dumps(body) if isinstance(body, dict) else body, headers)
             response = connection.getresponse()
             response.data = response.read()
         return response
@@ -78,3 +72,14 @@ class Hub:
         lines = self.request("GET", "/metrics").data.decode().splitlines()
         values = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return float(values.get("fleetprof_hub_" + series, 0))
+
+
+class Hub(HubClient):
+    def __init__(self, machine, *arguments, logdir=None, cache="cache", address=None, env=None, tls=None):
+        super().__init__(address or free_address(), tls)
+        self.cache = machine.folder / cache
+        options = "--logdir", logdir or machine.logdir, "--listen", self.address, "--cache", self.cache
+        self.process = machine.spawn(FLEETPROF, "serve", *arguments, *options, env=env)
+        while not (line := self.process.read_line()).startswith("The hub is at "):
+            pass
+        self.url = line.split()[-1]

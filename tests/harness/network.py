@@ -18,7 +18,7 @@ DEBIAN_VARIABLES = {
 }
 
 
-def _unavailable(why):
+def unavailable(why):
     if os.environ.get("CI"):
         pytest.fail(f"CI may not skip this: {why}")
     pytest.skip(why)
@@ -26,7 +26,7 @@ def _unavailable(why):
 
 def tool(name):
     path = shutil.which(name, path=DEBIAN_VARIABLES["PATH"])
-    return path or _unavailable(f"this needs {name}, and the machine has neither that nor apt-get")
+    return path or unavailable(f"this needs {name}, and the machine has neither that nor apt-get")
 
 
 class Network:
@@ -34,7 +34,7 @@ class Network:
 
     def __init__(self):
         if os.environ.get("FLEETPROF_ISOLATED") != "1":
-            _unavailable("this needs network namespaces, and none can be made here")
+            unavailable("this needs network namespaces, and none can be made here")
         with self._returning():
             os.unshare(os.CLONE_NEWNET)
             self._fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)

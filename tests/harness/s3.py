@@ -124,11 +124,11 @@ class Seaweed:
 class Front(http.server.ThreadingHTTPServer):
     """Passes requests on to SeaweedFS. A test's `fault` may answer one itself, and then returns True."""
 
-    def __init__(self, seaweed, tls=None):
-        super().__init__(("127.0.0.1", 0), Exchange)
+    def __init__(self, seaweed, tls=None, address="127.0.0.1"):
+        super().__init__((address, 0), Exchange)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.server_port}"
         self.seaweed = seaweed
         self.fault = lambda exchange: False
         self.seen = []
