@@ -14,7 +14,8 @@ folder=$1 hub=$2
 shift 2
 
 # A new authority would lock the hub out of the agents of every namespace that is not named now.
-if [ ! -e "$folder/agents/ca-key.pem" ] && [ -n "$(kubectl -n "$hub" get secret fleetprof-client --ignore-not-found -o name)" ]; then
+in_use=$(kubectl -n "$hub" get secret fleetprof-client --ignore-not-found -o name)
+if [ -n "$in_use" ] && [ ! -e "$folder/agents/ca-key.pem" ]; then
   echo "secrets.sh: $hub has secrets already, and $folder is not where they came from. Name that folder, or delete them." >&2
   exit 1
 fi
