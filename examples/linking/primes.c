@@ -9,17 +9,20 @@ static int is_prime(int number) {
   return 1;
 }
 
+static int fail(void) {
+  fprintf(stderr, "%s\n", fleetprof_last_error());
+  return 1;
+}
+
 int main(int argc, char** argv) {
-  if (fleetprof_start(NULL) != FLEETPROF_OK) return fprintf(stderr, "%s\n", fleetprof_last_error()), 1;
+  if (fleetprof_start(NULL) != FLEETPROF_OK) return fail();
 
   const fleetprof_range range = fleetprof_begin("count primes");
   int count = 0;
   for (int number = 2; number < 100000; ++number) count += is_prime(number);
   fleetprof_end(range);
 
-  if (fleetprof_save(argc > 1 ? argv[1] : "logs") != FLEETPROF_OK) {
-    return fprintf(stderr, "%s\n", fleetprof_last_error()), 1;
-  }
+  if (fleetprof_save(argc > 1 ? argv[1] : "logs") != FLEETPROF_OK) return fail();
   printf("%d primes. The trace is in %s\n", count, fleetprof_last_saved());
   return 0;
 }
