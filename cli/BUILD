@@ -37,6 +37,7 @@ cc_library(
     deps = [
         ":installation",
         ":output",
+        "//local:spare_descriptors",
         "//local:version",
         "@deps//:absl",
         "@deps//:cli11",

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/installation.h"
+#include "local/spare_descriptors.h"
 #include "local/version.h"
 
 namespace fleetprof::cli {
@@ -130,6 +131,7 @@ int Choose(const std::vector<Command>& commands, std::vector<std::string> argume
     return UsageError("", absl::StrCat("there is no command '", name, "'. The commands are ",
                                        absl::StrJoin(commands, ", ", by_name)));
   }
+  if (name != "run" && !local::HasSpareDescriptors()) return Fail(absl::StrCat(local::kTooFewDescriptors, "."));
   arguments.erase(arguments.begin());
   return ParseAndRun(*command, std::move(arguments));
 }

@@ -53,7 +53,7 @@ class Destination {
 };
 
 int Recover(const Arguments& arguments) {
-  const local::Parsed<int64_t> last = local::ParseDuration(arguments.Get("--last", "1m"));
+  const local::Parsed<int64_t> last = local::ParseDuration(arguments.Get("--last", "720h"));
   if (!last || last.value == 0) {
     return UsageError("recover", absl::StrCat("--last ", ShellWord(arguments.Get("--last")), ": ",
                                               last ? "it must be above zero" : last.error));
@@ -68,12 +68,12 @@ int Recover(const Arguments& arguments) {
   std::vector<std::string> runs;
   size_t failed = 0;
   for (const agent::DeadRing& file : files) {
-    const agent::RingClaim claim(file.path);
+    const std::shared_ptr<void> claim = is_named ? nullptr : agent::ClaimRing(file.path);
     if (!claim && !is_named) continue;
     const absl::StatusOr<trace::RunFolder> run = destination.For(file.origin);
     if (!run.ok()) return FailOnLogdir(run.status());
     const absl::StatusOr<agent::Recovered> ring =
-        agent::RecoverRing(file.path, arguments.Has("--last") ? std::optional(last.value) : std::nullopt, *run);
+        agent::RecoverRing(file.path, last.value, *run);
     nlohmann::ordered_json& entry = entries.emplace_back(nlohmann::ordered_json{
         {"ring", file.path.native()}, {"run", nullptr}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
     if (!ring.ok()) {
@@ -101,7 +101,8 @@ int Recover(const Arguments& arguments) {
   if (arguments.Has("--json")) {
     PrintJson({{"run", !runs.empty() ? nlohmann::ordered_json(runs.back()) : nullptr}, {"processes", entries}});
   } else if (!runs.empty()) {
-    PrintLine("\nSaved in " + absl::StrJoin(runs, " and "));
+    PrintLine("");
+    PrintLine("Saved in " + absl::StrJoin(runs, " and "));
   }
   return ExitStatus(failed, entries.size());
 }
@@ -120,7 +121,7 @@ Command RecoverCommand() {
                        .value = "DIR",
                        .help = "Where to save the run: a folder, or s3://BUCKET/PREFIX",
                        .required = true},
-                      {"--last", "TIME", "Save at most this much of each (default 1m, and all of an --output)"},
+                      {"--last", "TIME", "Save at most this much of each (default: all that it has)"},
                       {"--keep", "", "Leave the rings in place"},
                       JsonOption()},
           .run = Recover};

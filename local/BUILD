@@ -21,6 +21,11 @@ cc_library(
 )
 
 cc_library(
+    name = "spare_descriptors",
+    hdrs = ["spare_descriptors.h"],
+)
+
+cc_library(
     name = "source_names",
     hdrs = ["source_names.h"],
 )

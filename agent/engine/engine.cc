@@ -53,9 +53,9 @@ int Report(const absl::Status& status, abi::TextSink result) {
   return ToApiCode(status);
 }
 
-void StartWholeRun(std::chrono::milliseconds source_wait, bool is_forked) {
+void StartWholeRun(std::chrono::milliseconds source_wait) {
   absl::StatusOr<std::unique_ptr<WholeRun>> run =
-      WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait, is_forked);
+      WholeRun::Start(engine->process->core, engine->logdir, engine->run, source_wait);
   if (!run.ok()) return engine->host.Warn(absl::StrCat("FLEETPROF_OUTPUT is ignored: ", run.status().message(), "."));
   engine->process->whole_run = *std::move(run);
 }
@@ -68,7 +68,7 @@ void BeginWholeRun(const char* logdir, abi::TextSink run_name) {
         local::DefaultRunName([](const char* name) { return engine->host.Variable(name); }, trace::TimestampName);
   }
   run_name(engine->run.c_str());
-  StartWholeRun(kFirstSourceWait, false);
+  StartWholeRun(kFirstSourceWait);
 }
 
 void StartFlightRecorder(std::chrono::milliseconds source_wait) {
@@ -94,7 +94,7 @@ void AfterFork(bool follow) {
   engine->process = new Process(engine->host, TheRecorder(), engine->sources);
   if (!follow) return;
   engine->process->core.runner.Inherit(attached);
-  if (!engine->logdir.empty()) StartWholeRun({}, true);
+  if (!engine->logdir.empty()) StartWholeRun({});
   if (engine->process->core.settings.flight_recorder != 0) StartFlightRecorder({});
 }
 

@@ -39,6 +39,8 @@ class LoaderHost : public Host {
  private:
   using Body = std::function<void()>;
 
+  void TakePrivateDescriptors() override { loader_.take_private_descriptors(); }
+
   bool StartThread(const char* name, Body body) override {
     auto* const owned = new Body(std::move(body));
     const auto run = [](void* argument) { (*std::unique_ptr<Body>(static_cast<Body*>(argument)))(); };

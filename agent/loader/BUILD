@@ -54,6 +54,7 @@ cc_binary(
         ":abi",
         "//local:registry",
         "//local:settings",
+        "//local:spare_descriptors",
         "//local:version",
     ],
 )

@@ -26,6 +26,7 @@ struct TextSink {
 // agent/session/host.h documents these.
 struct LoaderCalls {
   bool (*start_thread)(const char* name, void (*body)(void*), void* argument);
+  void (*take_private_descriptors)();
   void (*at_exit)(void (*handler)(void*), void* argument);
   void (*lock_fork)();
   void (*unlock_fork)();

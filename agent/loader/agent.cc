@@ -81,6 +81,7 @@ constexpr abi::LoaderCalls kLoaderCalls = {
           RunErrand([&] { started = StartThread(name, [=] { body(argument); }); });
           return started;
         },
+    .take_private_descriptors = [] { TakePrivateDescriptors({}); },
     .at_exit = [](void (*handler)(void*), void* argument) { __cxxabiv1::__cxa_atexit(handler, argument, nullptr); },
     .lock_fork = [] { agent->fork_gate.lock(); },
     .unlock_fork = [] { agent->fork_gate.unlock(); },

@@ -3,14 +3,24 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "agent/loader/environment.h"
 #include "agent/loader/threads.h"
+#include "local/spare_descriptors.h"
 
 namespace fleetprof::loader {
 namespace {
 
 constexpr size_t kMaxWatchedConnections = 256;
+
+// Without these it would abort the process. It starts a thread for each core, up to 16, and some more.
+const char* WhatGrpcWouldLack() {
+  if (!local::HasSpareDescriptors()) return local::kTooFewDescriptors;
+  if (CanStartThreads(std::clamp<long>(sysconf(_SC_NPROCESSORS_CONF), 4, 16) + 12)) return nullptr;
+  return "it cannot start enough threads. Raise its limit on processes, or on address space";
+}
 
 }  // namespace
 
@@ -49,15 +59,22 @@ void Doorman::ServeForever() {
   } else {
     connections_.resize(kMaxWatchedConnections);
   }
-  const abi::Serve serve = open_service_();
-  while (true) {
-    listeners_.WaitForCaller([&](const std::string& message) { RunErrand([&] { Warn(message); }); });
+  const auto warn = [&](const std::string& message) { RunErrand([&] { Warn(message); }); };
+  std::optional<abi::Serve> serve;
+  for (bool has_warned = false;;) {
+    listeners_.WaitForCaller(warn);
+    if (const char* const lack = serve ? nullptr : WhatGrpcWouldLack(); lack != nullptr) {
+      if (!std::exchange(has_warned, true)) warn(std::string("cannot answer a client: ") + lack + ". The program runs on.");
+      usleep(100'000);
+    } else if (!serve) {
+      serve = open_service_();
+    }
     const int fd = listeners_.Accept();
     if (fd < 0) continue;
     const auto slot = std::ranges::find_if(connections_, [](const Descriptor& old) { return !old || old.IsLost(); });
     if (slot != connections_.end()) *slot = Descriptor::Watch(fd);
-    if (serve != nullptr) {
-      serve(fd);
+    if (serve.value_or(nullptr) != nullptr) {
+      (*serve)(fd);
     } else {
       close(fd);
     }

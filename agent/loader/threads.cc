@@ -8,7 +8,9 @@
 
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "local/registry.h"
 
@@ -67,6 +69,22 @@ bool StartThread(const char* name, std::function<void()> body) {
     delete launch;
   }
   return started;
+}
+
+bool CanStartThreads(size_t count) {
+  std::mutex gate;
+  std::vector<pthread_t> started;
+  started.reserve(count);
+  const auto wait = [](void* closed) -> void* {
+    const std::lock_guard passing(*static_cast<std::mutex*>(closed));
+    return nullptr;
+  };
+  gate.lock();
+  for (pthread_t thread{}; started.size() < count && pthread_create(&thread, nullptr, wait, &gate) == 0;)
+    started.push_back(thread);
+  gate.unlock();
+  for (const pthread_t thread : started) pthread_join(thread, nullptr);
+  return started.size() == count;
 }
 
 void EndWithApplicationThreads() {

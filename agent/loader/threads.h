@@ -2,12 +2,16 @@
 #ifndef FLEETPROF_AGENT_LOADER_THREADS_H_
 #define FLEETPROF_AGENT_LOADER_THREADS_H_
 
+#include <cstddef>
 #include <functional>
 
 namespace fleetprof::loader {
 
 // Starts a detached thread, with the caller's descriptors. Its name must begin with "fleetprof-".
 bool StartThread(const char* name, std::function<void()> body);
+
+// Tries, with threads that take the caller's signal mask and end at once.
+bool CanStartThreads(size_t count);
 
 // A process whose main thread calls pthread_exit ends with its last thread. This keeps that true, by ending it when
 // only the agent's threads are left. Call it on the main thread.

@@ -43,7 +43,7 @@ absl::Status CannotMap() {
 
 // Puts a file's pages in the place of some chunks' unless `fd` is -1, and touches them.
 absl::Status Back(char* memory, size_t bytes, int fd, size_t offset) {
-  if (fd >= 0 &&
+  if (fd != -1 &&
       mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, static_cast<off_t>(offset)) == MAP_FAILED)
     return CannotMap();
   for (size_t done = 0; done < bytes; done += kMaxReturnBytes)
@@ -103,7 +103,8 @@ ChunkId ChunkPool::Hand(ChunkId id, Holders holders) {
 void ChunkPool::Drop(ChunkId id, Holders holders) {
   const Holders before = EntryOf(id).holders.fetch_and(~holders);
   // A spool lasts as long as its process, so its chunks are used once.
-  if (before != 0 && (before & ~holders) == 0 && !IsSpools(id)) Push(IsRings(id) ? ring_ : cold_, id);
+  if (before == 0 || (before & ~holders) != 0 || IsSpools(id)) return;
+  Push(!IsRings(id) ? cold_ : id <= ring_last_.load() ? ring_ : ring_spare_, id);
 }
 
 void ChunkPool::Release(ChunkId id, Holders holders) {
@@ -144,8 +145,7 @@ absl::Status ChunkPool::Reserve(size_t count) {
 }
 
 absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
-  // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go.
-  HoldBackRing();
+  // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go, if it is mapped.
   ChunkId last_mapped = 0;
   for (size_t slab = 0, mapped = 0; mapped < count; ++slab) {
     if (slab == slab_count_) {
@@ -159,6 +159,8 @@ absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
     mapped += chunks;
     last_mapped = static_cast<ChunkId>(slab * kSlabChunks + chunks);
   }
+  ring_last_.store(last_mapped);
+  HoldBackRing();
   std::ranges::sort(ring_unused_, std::greater());
   std::erase_if(ring_unused_, [&](ChunkId id) {
     if (id <= last_mapped) Push(ring_, id);
@@ -192,7 +194,9 @@ void ChunkPool::Unmap(Use use) {
 }
 
 void ChunkPool::HoldBackRing() {
-  while (const ChunkId id = Pop(ring_)) ring_unused_.push_back(id);
+  for (Stack* const stack : {&ring_, &ring_spare_}) {
+    while (const ChunkId id = Pop(*stack)) ring_unused_.push_back(id);
+  }
 }
 
 void ChunkPool::MakeReady(int count) {

@@ -144,7 +144,9 @@ class ChunkPool {
   Stack cold_ = 0;
   Stack parked_ = 0;
   Stack ring_ = 0;
-  std::vector<ChunkId> ring_unused_;  // Of the ring's slabs, and in no stack.
+  Stack ring_spare_ = 0;                // Those that a larger ring had, and that writers have let go of since.
+  std::atomic<ChunkId> ring_last_ = 0;  // The last that is mapped.
+  std::vector<ChunkId> ring_unused_;    // Of the ring's slabs, and in no stack.
   std::atomic<int> ready_count_ = 0;
   Stack spool_ = 0;
   std::atomic<int> spool_count_ = 0;

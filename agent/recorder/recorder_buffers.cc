@@ -45,11 +45,12 @@ bool Recorder::TakeBack(const void* buffer, size_t size, absl::FunctionRef<uint6
   if (!loan.is_out) return false;
   const uint32_t wanting = WindowsWanting(loan.source);
   uint32_t paid = 0;
-  for (uint32_t rest = wanting & loan.paid; rest != 0; rest &= rest - 1) {
+  for (uint32_t rest = WindowsOf(state_.load(std::memory_order_acquire)) & loan.paid; rest != 0; rest &= rest - 1) {
     Slot& slot = slots_[std::countr_zero(rest)];
     if (!loan.MadeSince(slot.opened_ticks.load(std::memory_order_relaxed))) continue;  // An earlier window paid.
-    paid |= 1U << std::countr_zero(rest);
-    if (size == 0) slot.bytes_left.fetch_add(chunk::kBufferCostBytes, std::memory_order_relaxed);
+    const uint32_t window = wanting & 1U << std::countr_zero(rest);
+    paid |= window;
+    if (size == 0 || window == 0) slot.bytes_left.fetch_add(chunk::kBufferCostBytes, std::memory_order_relaxed);
   }
   if (size > 0) {
     const std::span bytes(pool_.Memory(id) + kHeaderBytes, std::min(size, chunk::kBytes - kHeaderBytes));

@@ -18,6 +18,7 @@ namespace {
 
 // The ring's thread may have been starved or stopped for this long before the end.
 constexpr int64_t kLongestSilenceNs = int64_t{3600} * 1'000'000'000;
+constexpr int64_t kLongestNs = int64_t{30} * 86400 * 1'000'000'000;
 constexpr size_t kMostOpenRanges = 32;
 constexpr uint64_t kExportBytes = uint64_t{64} << 20;
 
@@ -175,13 +176,13 @@ absl::StatusOr<trace::CaptureReport> PeekAtRing(const std::filesystem::path& fil
   return Open(file, in, ring);
 }
 
-absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, std::optional<int64_t> last_ns) {
+absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, int64_t last_ns) {
   Contents ring;
   std::ifstream in;
   absl::StatusOr<trace::CaptureReport> report = Open(file, in, ring);
   if (!report.ok()) return report.status();
   ring.is_spool = OriginOf(*ring.header).is_spool();
-  if (absl::Status status = ReadChunks(in, last_ns.value_or(ring.is_spool ? INT64_MAX : kRecoveredNs), ring);
+  if (absl::Status status = ReadChunks(in, std::min(last_ns, kLongestNs), ring);
       !status.ok())
     return status;
 
@@ -198,7 +199,7 @@ absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, std::optio
   return Recovered{std::move(recording), *std::move(report), std::move(open_ranges)};
 }
 
-absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, std::optional<int64_t> last_ns,
+absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns,
                                       const trace::RunFolder& run) {
   absl::StatusOr<Recovered> ring = LoadRing(file, last_ns);
   if (!ring.ok()) return ring;

@@ -126,13 +126,21 @@ void Ring::TendLocked() {
   if (lookout_ != nullptr) lookout_->SetTime(opened(), recorder_.clock().Read());
   const uint64_t now = recorder_.clock().Ticks();
   for (const ChunkId id : recorder_.pool_.HeldBy(holder())) {
-    if (live_.insert(id).second) held_.emplace_hint(held_.end(), ++last_serial_, Held{.live = id});
+    if (id >= is_live_.size()) is_live_.resize(id + 1);
+    if (is_live_[id]) continue;
+    is_live_[id] = true;
+    held_.emplace_hint(held_.end(), ++last_serial_, Held{.live = id});
+    changing_.push_back(last_serial_);
   }
-  for (auto& [serial, held] : held_) {
-    if (held.live == 0 || (held.is_sealed && held.open.empty() && recorder_.pool_.IsRings(held.live))) continue;
+  std::erase_if(changing_, [&](uint64_t serial) {
+    const auto entry = held_.find(serial);
+    if (entry == held_.end()) return true;
+    Held& held = entry->second;
     Read(held, now);
-    if (is_settled_ && !recorder_.pool_.IsRings(held.live)) KeepCopy(held);
-  }
+    if (recorder_.pool_.IsRings(held.live)) return held.is_sealed && held.open.empty();
+    if (is_settled_) KeepCopy(held);
+    return held.live == 0;
+  });
   if (bytes_left().load() < Headroom(bytes_) * 3 / 4) MakeRoom(now);
   CountLosses(now);
 }
@@ -203,7 +211,7 @@ void Ring::KeepCopy(Held& held) {
 
 void Ring::Release(ChunkId id, ChunkPool::Holders holders) {
   if (id == 0) return;
-  live_.erase(id);
+  if (id < is_live_.size()) is_live_[id] = false;
   recorder_.pool_.Release(id, holders);
 }
 

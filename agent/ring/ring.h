@@ -19,7 +19,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_set>
 #include <vector>
 
 #include "agent/recorder/recorder.h"
@@ -140,8 +139,9 @@ class Ring {
   std::mutex mutex_;
   int64_t bytes_;
   bool is_settled_ = false;
-  std::map<uint64_t, Held> held_;     // In the order in which they were found.
-  std::unordered_set<ChunkId> live_;  // Each Held::live.
+  std::map<uint64_t, Held> held_;   // In the order in which they were found.
+  std::vector<bool> is_live_;       // By ChunkId, for each Held::live.
+  std::vector<uint64_t> changing_;  // The serials of those that must be read again.
   uint64_t last_serial_ = 0;
   std::unique_ptr<Lookout> lookout_;
   Traffic traffic_;

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,11 +19,71 @@ namespace fs = std::filesystem;
 
 constexpr char kFolder[] = "rings";
 constexpr char kSuffix[] = ".ring";
+constexpr char kDraftSuffix[] = ".draft";
 
 // The ranks of a machine with eight cards, twice.
 constexpr size_t kMostDeadRings = 16;
 
+// Beyond the newest two, forked children's rings stay within this.
+constexpr uint64_t kMostForkedBytes = uint64_t{128} << 20;
+
 constexpr uint64_t kMostLeftFree = uint64_t{1} << 30;
+
+// Btrfs, ZFS and bcachefs need new room for each page that is written again, and raise SIGBUS if there is none.
+constexpr std::array<uint32_t, 3> kCopyOnWrite = {0x9123683E, 0x2FC12FC1, 0xCA451A4E};
+
+// Opens and locks a file or a folder, for as long as it lives.
+class Locked {
+ public:
+  Locked(const fs::path& path, int open_flags, int lock, int wait_ms)
+      : fd_(open(path.c_str(), open_flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW)) {
+    while (fd_ >= 0 && !(is_held_ = flock(fd_, lock | LOCK_NB) == 0) && wait_ms-- > 0) usleep(1000);
+  }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    if (fd_ < 0) return;
+    // A child that was forked meanwhile would keep the lock.
+    flock(fd_, LOCK_UN);
+    close(fd_);
+  }
+
+  explicit operator bool() const { return is_held_; }
+  int fd() const { return fd_; }
+
+ private:
+  int fd_;
+  bool is_held_ = false;
+};
+
+std::vector<fs::path> FilesEndingIn(const std::string& runtime_folder, const char* suffix) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(fs::path(runtime_folder) / kFolder, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->path().extension() == suffix) files.push_back(entry->path());
+  }
+  return files;
+}
+
+// Returns the bytes that it then takes.
+uint64_t GiveBackFreeChunks(const fs::path& path) {
+  const Locked file(path, O_RDWR, LOCK_SH, 0);
+  struct stat status{};
+  uint32_t version = 0;
+  if (!file || fstat(file.fd(), &status) != 0 ||
+      pread(file.fd(), &version, sizeof version, offsetof(RingHeader, version)) <= 0 || version != RingHeader::kVersion)
+    return 0;
+  // Unless that has been done.
+  for (off_t at = chunk::kBytes; at < status.st_size && status.st_blocks * 512 >= status.st_size; at += chunk::kBytes) {
+    if (uint32_t committed = 1; pread(file.fd(), &committed, sizeof committed, at + 4) > 0 && committed == 0)
+      fallocate(file.fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, chunk::kBytes);
+  }
+  // It tells when the process ended.
+  const std::array times = {status.st_atim, status.st_mtim};
+  futimens(file.fd(), times.data());
+  return fstat(file.fd(), &status) == 0 ? status.st_blocks * 512 : 0;
+}
 
 template <size_t kSize>
 std::string TextOf(const std::array<char, kSize>& field) {
@@ -33,68 +93,71 @@ std::string TextOf(const std::array<char, kSize>& field) {
 }  // namespace
 
 RingOrigin OriginOf(const RingHeader& header) {
-  return {TextOf(header.listen), TextOf(header.logdir), TextOf(header.run), TextOf(header.marker)};
+  return {TextOf(header.listen), TextOf(header.logdir), TextOf(header.run), TextOf(header.marker), header.is_forked != 0};
 }
 
 std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder) {
   std::vector<DeadRing> dead;
-  std::error_code error;
-  for (fs::directory_iterator entry(fs::path(runtime_folder) / kFolder, error); entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const int fd =
-        entry->path().extension() == kSuffix ? open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0) continue;
-    // One with nothing in it has only just been made, and is about to be locked.
-    if (struct stat file{}; fstat(fd, &file) == 0 && file.st_size > 0 && flock(fd, LOCK_SH | LOCK_NB) == 0) {
-      // Writing through a mapping does not change a file's time.
-      const auto header = std::make_unique<RingHeader>();
-      const bool is_known = pread(fd, header.get(), sizeof(RingHeader), 0) == sizeof(RingHeader) &&
-                            header->version == RingHeader::kVersion;
-      dead.push_back({entry->path(),
-                      std::max(is_known ? header->state().now.unix_ns : 0, file.st_mtim.tv_sec * 1'000'000'000),
-                      is_known ? OriginOf(*header) : RingOrigin()});
-    }
-    // A child that was forked meanwhile would keep the lock.
-    flock(fd, LOCK_UN);
-    close(fd);
+  const auto header = std::make_unique<RingHeader>();
+  for (const fs::path& path : FilesEndingIn(runtime_folder, kSuffix)) {
+    const Locked file(path, O_RDONLY, LOCK_SH, 0);
+    struct stat status{};
+    if (!file || fstat(file.fd(), &status) != 0) continue;
+    // Writing through a mapping does not change a file's time.
+    const bool is_known = pread(file.fd(), header.get(), sizeof(RingHeader), 0) == sizeof(RingHeader) &&
+                          header->version == RingHeader::kVersion;
+    dead.push_back({path, std::max(is_known ? header->state().now.unix_ns : 0, status.st_mtim.tv_sec * 1'000'000'000),
+                    is_known ? OriginOf(*header) : RingOrigin()});
   }
   std::ranges::sort(dead, {}, &DeadRing::ended_unix_ns);
   return dead;
 }
 
-RingClaim::RingClaim(const fs::path& file) : fd_(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+std::shared_ptr<void> ClaimRing(const fs::path& file) {
   // Whoever lists the rings has each for a moment.
-  for (int tries = 0; fd_ >= 0 && !is_held_ && tries < 20; ++tries) {
-    if (tries > 0) usleep(1000);
-    is_held_ = flock(fd_, LOCK_EX | LOCK_NB) == 0;
-  }
+  auto claim = std::make_shared<Locked>(file, O_RDONLY, LOCK_EX, 100);
   struct stat status{};
-  is_held_ = is_held_ && fstat(fd_, &status) == 0 && status.st_nlink > 0;
-}
-
-RingClaim::~RingClaim() {
-  if (fd_ < 0) return;
-  flock(fd_, LOCK_UN);
-  close(fd_);
+  return *claim && fstat(claim->fd(), &status) == 0 && status.st_nlink > 0 ? claim : nullptr;
 }
 
 absl::StatusOr<std::unique_ptr<RingFile>> RingFile::Create(const std::string& runtime_folder, const std::string& key,
                                                            uint64_t bytes) {
   const fs::path folder = fs::path(runtime_folder) / kFolder;
   mkdir(folder.c_str(), 0700);
+  if (struct statfs disk{}; statfs(folder.c_str(), &disk) == 0 &&
+                            std::ranges::count(kCopyOnWrite, static_cast<uint32_t>(disk.f_type)) > 0) {
+    return absl::FailedPreconditionError(folder.native() + " is on a file system that cannot set room aside");
+  }
   // A restarted container's process may have its predecessor's key.
-  const fs::path path = folder / absl::StrCat(key, "-", UnixNanos(), kSuffix);
-  const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (fd < 0) return absl::ErrnoToStatus(errno, "cannot create a file in " + folder.native());
-  std::unique_ptr<RingFile> file(new RingFile(path, fd));
-  if (flock(fd, LOCK_EX) != 0) return absl::ErrnoToStatus(errno, "cannot lock a file in " + folder.native());
+  std::unique_ptr<RingFile> file(new RingFile(folder / absl::StrCat(key, "-", UnixNanos(), kDraftSuffix)));
+  if (absl::Status status = file->Open(O_CREAT | O_EXCL); !status.ok()) return status;
+  if (flock(file->fd(), LOCK_EX) != 0) return absl::ErrnoToStatus(errno, "cannot lock a file in " + folder.native());
   if (absl::Status status = file->Grow(bytes); !status.ok()) return status;
-  void* const header = mmap(nullptr, chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  void* const header = mmap(nullptr, chunk::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd(), 0);
   if (header == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map a file in " + folder.native());
   // A child that had it mapped would keep it locked.
   madvise(header, chunk::kBytes, MADV_DONTFORK);
   file->header_ = static_cast<RingHeader*>(header);
   return file;
+}
+
+absl::Status RingFile::Open(int flags) {
+  fd_ = open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
+  struct stat status{};
+  if (fd_ < 0 || lstat(path_.c_str(), &status) != 0)
+    return absl::ErrnoToStatus(errno, "cannot open a file in " + path_.parent_path().native());
+  identity_ = {status.st_dev, status.st_ino};
+  return absl::OkStatus();
+}
+
+int RingFile::fd() const {
+  struct stat status{};
+  return fstat(fd_, &status) == 0 && identity_ == std::pair(status.st_dev, status.st_ino) ? fd_ : -2;
+}
+
+void RingFile::Publish() {
+  fs::path published = fs::path(path_).replace_extension(kSuffix);
+  if (rename(path_.c_str(), published.c_str()) == 0) path_ = std::move(published);
 }
 
 RingFile::~RingFile() {
@@ -104,23 +167,25 @@ RingFile::~RingFile() {
 }
 
 void RingFile::CloseDescriptor() {
-  if (fd_ >= 0) close(std::exchange(fd_, -1));
+  if (fd() >= 0) close(fd_);
+  fd_ = -1;
 }
 
 absl::Status RingFile::Grow(uint64_t bytes) {
   const auto cannot = [&](int error) {
     return absl::ErrnoToStatus(error, "cannot take room in " + path_.parent_path().native());
   };
-  if (fd_ < 0) fd_ = open(path_.c_str(), O_RDWR | O_CLOEXEC);
-  if (fd_ < 0) return cannot(errno);
+  if (absl::Status status = fd_ < 0 ? Open(0) : absl::OkStatus(); !status.ok()) return status;
   const uint64_t more = chunk::kBytes + bytes - size_;
   if (more == 0) return absl::OkStatus();
-  if (struct statvfs disk{};
-      fstatvfs(fd_, &disk) == 0 && disk.f_blocks > 0 &&
-      disk.f_bavail * disk.f_frsize < more + std::min(disk.f_blocks * disk.f_frsize / 2, kMostLeftFree)) {
-    return cannot(ENOSPC);
+  // Ranks start together, and each would find the same room free.
+  const Locked turn(path_.parent_path(), O_RDONLY | O_DIRECTORY, LOCK_EX, 10'000);
+  if (!turn) return cannot(EBUSY);
+  if (struct statfs disk{}; fstatfs(fd(), &disk) == 0 && disk.f_blocks > 0) {
+    const auto block = static_cast<uint64_t>(disk.f_bsize);
+    if (disk.f_bavail * block < more + std::min(disk.f_blocks * block / 2, kMostLeftFree)) return cannot(ENOSPC);
   }
-  if (fallocate(fd_, 0, static_cast<off_t>(size_), static_cast<off_t>(more)) != 0) return cannot(errno);
+  if (fallocate(fd(), 0, static_cast<off_t>(size_), static_cast<off_t>(more)) != 0) return cannot(errno);
   size_ += more;
   return absl::OkStatus();
 }
@@ -130,6 +195,7 @@ void RingFile::Begin(const Anchor& opened, SourceSet sources, std::string_view s
   origin.logdir.copy(header_->logdir.data(), header_->logdir.size());
   origin.run.copy(header_->run.data(), header_->run.size());
   origin.marker.copy(header_->marker.data(), header_->marker.size());
+  header_->is_forked = origin.is_forked ? 1 : 0;
   header_->magic = RingHeader::kMagic;
   header_->version = RingHeader::kVersion;
   header_->sources = sources;
@@ -151,11 +217,24 @@ void RingFile::Update(const Anchor& now, uint64_t overwritten_ticks, uint64_t lo
 }
 
 void RemoveOldRings(const std::string& runtime_folder, int64_t keep_ns) {
+  // One with nothing in it may have only just been made, and be about to be locked.
+  for (const fs::path& draft : FilesEndingIn(runtime_folder, kDraftSuffix)) {
+    struct stat status{};
+    if (lstat(draft.c_str(), &status) != 0 || (status.st_size == 0 && time(nullptr) - status.st_mtime < 60)) continue;
+    if (const Locked file(draft, O_RDONLY, LOCK_SH, 0); file) unlink(draft.c_str());
+  }
   const std::vector<DeadRing> dead = ListDeadRings(runtime_folder);
-  size_t rings = 0;
+  std::array<size_t, 2> counts{};  // Of others, and of forked children.
+  uint64_t forked_bytes = 0;
   for (auto ring = dead.rbegin(); ring != dead.rend(); ++ring) {
-    if ((!ring->origin.is_spool() && ++rings > kMostDeadRings) || ring->ended_unix_ns < UnixNanos() - keep_ns)
-      unlink(ring->path.c_str());
+    bool stays = ring->ended_unix_ns >= UnixNanos() - keep_ns;
+    if (stays && !ring->origin.is_spool()) {
+      const size_t count = ++counts[ring->origin.is_forked ? 1 : 0];
+      const uint64_t bytes = GiveBackFreeChunks(ring->path);
+      forked_bytes += ring->origin.is_forked ? bytes : 0;
+      stays = count <= kMostDeadRings && (!ring->origin.is_forked || count <= 2 || forked_bytes <= kMostForkedBytes);
+    }
+    if (!stays) unlink(ring->path.c_str());
   }
 }
 

@@ -7,6 +7,8 @@
 #ifndef FLEETPROF_AGENT_RING_RING_FILE_H_
 #define FLEETPROF_AGENT_RING_RING_FILE_H_
 
+#include <sys/types.h>
+
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -51,10 +53,11 @@ struct RingHeader {
   std::array<char, 3896> logdir;
   std::array<char, 256> run;
   std::array<char, 256> marker;
+  uint64_t is_forked;
 
   const State& state() const { return states[current % 2]; }
 };
-static_assert(sizeof(RingHeader) == 32'736 && sizeof(RingHeader) <= chunk::kBytes);
+static_assert(sizeof(RingHeader) == 32'744 && sizeof(RingHeader) <= chunk::kBytes);
 
 struct RingOrigin {
   std::string listen;  // The process's TCP address.
@@ -64,6 +67,8 @@ struct RingOrigin {
   std::string run;
   std::string marker;
 
+  bool is_forked = false;  // Such a process often ends by _exit, and so leaves its ring when nothing is wrong.
+
   bool is_spool() const { return !run.empty(); }
 };
 
@@ -72,7 +77,10 @@ RingOrigin OriginOf(const RingHeader& header);
 class RingFile {
  public:
   // Takes room for `bytes` of chunks now, so that a full file system is an error here and no signal later. The
-  // application may need that file system too, so half of it, or 1 GiB, is always left free.
+  // application may need that file system too, so half of it, or 1 GiB, is always left free. Nobody finds the file
+  // before Publish.
+  //
+  // Until CloseDescriptor, use it on a thread whose descriptors are its own, if there can be one.
   static absl::StatusOr<std::unique_ptr<RingFile>> Create(const std::string& runtime_folder, const std::string& key,
                                                           uint64_t bytes);
 
@@ -80,8 +88,8 @@ class RingFile {
   RingFile& operator=(const RingFile&) = delete;
   ~RingFile();
 
-  // Until CloseDescriptor. The application may close any that we keep.
-  int fd() const { return fd_; }
+  // Until CloseDescriptor. It is -2, which no call accepts, if the application has closed it.
+  int fd() const;
   void CloseDescriptor();
 
   // Takes room for `bytes` of chunks in all, as Create does, and opens the descriptor again.
@@ -91,13 +99,19 @@ class RingFile {
   void Update(const Anchor& now, uint64_t overwritten_ticks, uint64_t lost_ticks, std::string_view report,
               uint64_t device_buffers = 0);
 
+  // Call it once the file has something to recover.
+  void Publish();
+
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  RingFile(std::filesystem::path path, int fd) : path_(std::move(path)), fd_(fd) {}
+  explicit RingFile(std::filesystem::path path) : path_(std::move(path)) {}
 
-  const std::filesystem::path path_;
-  int fd_;
+  absl::Status Open(int flags);
+
+  std::filesystem::path path_;
+  int fd_ = -1;
+  std::pair<dev_t, ino_t> identity_;
   uint64_t size_ = 0;
   RingHeader* header_ = nullptr;
 };
@@ -111,23 +125,12 @@ struct DeadRing {
 // Those of processes that have ended, the newest last.
 std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder);
 
-// Hides a dead ring from ListDeadRings, so that two processes do not both save it.
-class RingClaim {
- public:
-  explicit RingClaim(const std::filesystem::path& file);
-  RingClaim(const RingClaim&) = delete;
-  RingClaim& operator=(const RingClaim&) = delete;
-  ~RingClaim();
+// Hides a dead ring from ListDeadRings while the result lives, so that two processes do not both save it. Null if
+// another has it, or it is gone.
+std::shared_ptr<void> ClaimRing(const std::filesystem::path& file);
 
-  // False if another has it, or it is gone.
-  explicit operator bool() const { return is_held_; }
-
- private:
-  int fd_;
-  bool is_held_ = false;
-};
-
-// Leaves those that ended within `keep_ns`: every spool, and the newest few rings.
+// Leaves those that ended within `keep_ns`: every spool, and the newest few rings, which give back the room of their
+// free chunks. Forked children's rings are counted apart, so that they displace no other.
 void RemoveOldRings(const std::string& runtime_folder, int64_t keep_ns);
 
 }  // namespace fleetprof::agent

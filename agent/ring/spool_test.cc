@@ -29,7 +29,7 @@ class SpoolTest : public testing::Test {
     }
   }
 
-  trace::EventCounts InFile() const { return LoadRing(file_->path(), std::nullopt)->report.sources[0].counts; }
+  trace::EventCounts InFile() const { return LoadRing(file_->path())->report.sources[0].counts; }
   trace::EventCounts AtExit() { return Recording(std::move(window_), "").counts(SourceId::kAnnotations); }
 
   Recorder recorder_{Clock::Best()};

@@ -141,6 +141,7 @@ cc_test(
     srcs = [
         "controller_test.cc",
         "limits_test.cc",
+        "model_test.cc",
         "overhead_test.cc",
         "triggers_test.cc",
     ],

@@ -1,8 +1,20 @@
 #include "agent/session/backing.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "local/registry.h"
 #include "trace/report_json.h"
 
 namespace fleetprof::agent {
+
+bool IsForkedChild() {
+  constexpr uint32_t kForkedWithoutExec = 0x40;  // In the seventh field after the name.
+  const std::string stat = local::ReadSmallFile("/proc/self/stat");
+  const std::vector<std::string_view> fields =
+      absl::StrSplit(std::string_view(stat).substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+  uint32_t flags = 0;
+  return fields.size() > 6 && absl::SimpleAtoi(fields[6], &flags) && (flags & kForkedWithoutExec) != 0;
+}
 
 absl::StatusOr<std::unique_ptr<RingFile>> CreateRingFile(Core& core, uint64_t bytes) {
   const std::string folder = core.host.RuntimeFolder();

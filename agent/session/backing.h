@@ -15,7 +15,13 @@ namespace fleetprof::agent {
 // What is not written straight into the file reaches it at least this often.
 inline constexpr std::chrono::milliseconds kTendInterval(100);
 
-// Removes old files, and makes one with room for `bytes` of chunks.
+// How often a process that was not forked looks at the files of the dead.
+inline constexpr std::chrono::seconds kSweepInterval(5);
+
+// And has not called exec since.
+bool IsForkedChild();
+
+// Removes old files, and makes one with room for `bytes` of chunks. For a thread of Host::RunApart.
 absl::StatusOr<std::unique_ptr<RingFile>> CreateRingFile(Core& core, uint64_t bytes);
 
 // The report in a file's header, which is at most a second old. Not thread-safe.

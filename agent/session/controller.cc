@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -198,8 +199,7 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options, Kind kind)
   std::future<void> thread = core_.host.Run(
       "fleetprof-sess", [this, session, capture = std::shared_ptr(*std::move(prepared))] { Live(session, *capture); });
   if (!thread.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
-  std::erase_if(threads_,
-                [](const std::future<void>& old) { return old.wait_for(nanoseconds(0)) == std::future_status::ready; });
+  std::erase_if(threads_, std::not_fn(IsBusy));
   threads_.push_back(std::move(thread));
   if (*in_the_way != nullptr) {
     Forget(**in_the_way, kind == Kind::kSnapshot
@@ -376,7 +376,7 @@ absl::StatusOr<SessionInfo> Controller::WaitForStop(std::string_view id, int64_t
 
 absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
   if (IsPredecessorsId(id)) {
-    const absl::StatusOr<std::shared_ptr<const Trace>> trace = LoadPredecessor(core_, id);
+    const absl::StatusOr<std::shared_ptr<const Trace>> trace = PredecessorsTrace(id);
     return trace.ok() ? absl::StatusOr<trace::CaptureReport>((*trace)->report()) : trace.status();
   }
   Lock lock(mutex_);
@@ -390,8 +390,8 @@ absl::StatusOr<trace::CaptureReport> Controller::Stop(std::string_view id) {
   return session.report;
 }
 
-absl::StatusOr<std::shared_ptr<const Trace>> Controller::StoppedTrace(std::string_view id) const {
-  if (IsPredecessorsId(id)) return LoadPredecessor(core_, id);
+absl::StatusOr<std::shared_ptr<const Trace>> Controller::StoppedTrace(std::string_view id) {
+  if (IsPredecessorsId(id)) return PredecessorsTrace(id);
   const Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();

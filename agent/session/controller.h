@@ -84,7 +84,8 @@ class Controller : public Control {
   absl::StatusOr<SessionInfo> Start(SessionOptions options, Kind kind);
   bool KeepSnapshot(const trace::Trigger& trigger);
   absl::Status ReplaceRing(const RingOptions& options, std::chrono::nanoseconds source_wait);  // Needs start_mutex_.
-  absl::StatusOr<std::shared_ptr<const Trace>> StoppedTrace(std::string_view id) const;
+  absl::StatusOr<std::shared_ptr<const Trace>> StoppedTrace(std::string_view id);
+  absl::StatusOr<std::shared_ptr<const Trace>> PredecessorsTrace(std::string_view id);
 
   // These need mutex_.
   absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view id) const;
@@ -107,6 +108,7 @@ class Controller : public Control {
 
   Core& core_;
   std::mutex start_mutex_;  // Held through the part of Start that reads files, which mutex_ must not be.
+  std::mutex loading_mutex_;  // Held while a predecessor's ring is read.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::shared_ptr<Session>> sessions_;  // The oldest first.

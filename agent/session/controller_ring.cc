@@ -123,6 +123,22 @@ bool Controller::KeepSnapshot(const trace::Trigger& trigger) {
   return status.ok();
 }
 
+// Calls that overlap share one copy, which counts as any trace does that is being downloaded.
+absl::StatusOr<std::shared_ptr<const Trace>> Controller::PredecessorsTrace(std::string_view id) {
+  const Lock loading(loading_mutex_);
+  Lock lock(mutex_);
+  for (const std::weak_ptr<const Trace>& known : traces_) {
+    if (std::shared_ptr<const Trace> trace = known.lock(); trace && trace->report().session_id == id) return trace;
+  }
+  if (absl::Status status = CheckBudget({.buffer_bytes = local::kMinBufferBytes}); !status.ok()) return status;
+  lock.unlock();
+  absl::StatusOr<std::shared_ptr<const Trace>> trace = LoadPredecessor(core_, id);
+  lock.lock();
+  std::erase_if(traces_, [](const std::weak_ptr<const Trace>& old) { return old.expired(); });
+  if (trace.ok()) traces_.emplace_back(*trace);
+  return trace;
+}
+
 TriggerNews Controller::Watch(std::optional<uint64_t> cursor, int64_t wait_ns) {
   TriggerNews news = triggers_.Await(cursor, wait_ns);
   if (cursor) return news;

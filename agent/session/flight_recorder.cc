@@ -4,10 +4,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "agent/device/device_source.h"
-#include "agent/ring/recovery.h"
 
 namespace fleetprof::agent {
 namespace {
+
+// A process that exits this soon after a trigger was most likely ended by it.
+constexpr int64_t kRecentNs = 60'000'000'000;
+
+constexpr std::chrono::seconds kLongestExitWait(2);
 
 SourceSet WithoutDevices(const Core& core, SourceSet sources) {
   for (size_t index = 0; index < kSourceCount; ++index) {
@@ -75,27 +79,45 @@ void FlightRecorder::ReadRules() {
 }
 
 void FlightRecorder::Live() {
-  for (; !is_ending_.load() && !ring_->has_events(); ring_->Wait(std::nullopt)) triggers_.OfferCalls();
-  if (is_ending_.load()) return;
   Description description(core_, *lease_, sources_, [this](trace::CaptureReport& report) {
     report.owner = "the flight recorder";
     report.buffer_bytes = bytes_;
     report.stop_reason = "crash";
+    report.start_unix_ns = ring_->opened().unix_ns;
     report.stop_unix_ns = UnixNanos();
-    report.start_unix_ns = report.stop_unix_ns - kRecoveredNs;
     Explain(report);
   });
-  Settle(description);
-  for (; !is_ending_.load(); ring_->Wait(kTendInterval)) {
+  const std::string folder = IsForkedChild() ? "" : core_.host.RuntimeFolder();
+  auto sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
+  std::future<void> sweeping;
+  for (bool is_settled = false; !is_ending_.load(); ring_->Wait(is_settled ? std::optional(kTendInterval) : std::nullopt)) {
+    const uint64_t turn = turns_wanted_.load();
     triggers_.OfferCalls();
-    const Ring::Marks marks = ring_->Tend();
-    shedder_->Tend();
-    if (file_ != nullptr)
-      file_->Update(core_.recorder.clock().Read(), marks.overwritten, marks.lost, description.Text());
+    if (!is_settled && ring_->has_events()) {
+      const std::future<void> settling = core_.host.RunApart("fleetprof-file", [&] { Settle(); });
+      settling.valid() ? settling.wait() : Settle();
+      is_settled = true;
+    }
+    if (is_settled) Tend(description);
+    turns_done_.store(turn);
+    if (folder.empty() || std::chrono::steady_clock::now() < sweep_at || IsBusy(sweeping)) continue;
+    sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
+    sweeping = core_.host.RunApart("fleetprof-dead", [&] { RemoveOldRings(folder, core_.settings.keep); });
   }
+  if (sweeping.valid()) sweeping.wait();
 }
 
-void FlightRecorder::Settle(Description& description) {
+void FlightRecorder::Tend(Description& description) {
+  const Ring::Marks marks = ring_->Tend();
+  shedder_->Tend();
+  if (file_ == nullptr) return;
+  file_->Update(core_.recorder.clock().Read(), marks.overwritten, marks.lost, description.Text());
+  if (std::exchange(is_published_, true)) return;
+  const std::lock_guard lock(mutex_);
+  file_->Publish();
+}
+
+void FlightRecorder::Settle() {
   // Once its pages are touched the kernel counts them, and the promise can go.
   const absl::StatusOr<MemoryLedger::Promise> promise =
       core_.ledger.Reserve(options_.bytes, MemoryLedger::Fit::kShrink);
@@ -109,8 +131,7 @@ void FlightRecorder::Settle(Description& description) {
   if (wants_file_) file = CreateRingFile(core_, bytes_);
   if (file.ok()) {
     const std::optional<local::ListenAddress>& listen = core_.settings.listen;
-    (*file)->Begin(ring_->opened(), sources_, options_.step_scope, {.listen = listen ? listen->text : ""});
-    (*file)->Update(core_.recorder.clock().Read(), 0, 0, description.Text());
+    (*file)->Begin(ring_->opened(), sources_, options_.step_scope, {.listen = listen ? listen->text : "", .is_forked = IsForkedChild()});
   }
   const absl::Status in_file = file.ok() ? ring_->Settle(bytes_, (*file)->fd(), chunk::kBytes) : file.status();
   if (in_file.ok()) {
@@ -141,7 +162,14 @@ void FlightRecorder::Explain(trace::CaptureReport& report) const {
 }
 
 void FlightRecorder::AtExit() {
-  if (triggers_.HasUncollected(UnixNanos() - kRecoveredNs)) return;
+  // The last range may be the slow one, or a call the first event.
+  if (!triggers_.Status().settings.rules.empty() || triggers_.HasUncollected(UnixNanos() - kRecentNs)) {
+    const uint64_t turn = ++turns_wanted_;
+    core_.recorder.WakeRing();
+    const auto limit = std::chrono::steady_clock::now() + kLongestExitWait;
+    while (turns_done_.load() < turn && std::chrono::steady_clock::now() < limit) usleep(200);
+    if (triggers_.HasUncollected(UnixNanos() - kRecentNs)) return;
+  }
   const std::lock_guard lock(mutex_);
   wants_file_ = false;
   if (file_ != nullptr) unlink(file_->path().c_str());

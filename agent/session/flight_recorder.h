@@ -54,7 +54,8 @@ class FlightRecorder {
 
   SourceOptions source_options() const { return {options_.record_shapes, !options_.light}; }
   void Live();
-  void Settle(Description& description);
+  void Settle();
+  void Tend(Description& description);
 
   Core& core_;
   Triggers& triggers_;
@@ -65,9 +66,12 @@ class FlightRecorder {
   std::unique_ptr<Shedder> shedder_;
   std::future<void> thread_;
   std::atomic<bool> is_ending_ = false;
+  std::atomic<uint64_t> turns_wanted_ = 0;
+  std::atomic<uint64_t> turns_done_ = 0;
+  bool is_published_ = false;  // For the ring's thread.
 
   std::mutex mutex_;
-  std::unique_ptr<RingFile> file_;  // Only the ring's thread sets it.
+  std::unique_ptr<RingFile> file_;  // Only Settle sets it, while the ring's thread waits.
   bool wants_file_ = true;
   uint64_t bytes_;
   std::vector<std::string> notes_;

@@ -2,6 +2,7 @@
 #ifndef FLEETPROF_AGENT_SESSION_HOST_H_
 #define FLEETPROF_AGENT_SESSION_HOST_H_
 
+#include <chrono>
 #include <functional>
 #include <future>
 #include <map>
@@ -12,6 +13,11 @@
 #include "agent/sources/source.h"
 
 namespace fleetprof::agent {
+
+// Whether a thread of Host::Run has been started, and has not ended.
+inline bool IsBusy(const std::future<void>& thread) {
+  return thread.valid() && thread.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
 
 // Thread-safe.
 class Host : public ForkGate {
@@ -26,6 +32,15 @@ class Host : public ForkGate {
       done->set_value();
     });
     return started ? std::move(future) : std::future<void>();
+  }
+
+  // The same, but where the kernel allows, the thread has descriptors of its own. The application can then neither close
+  // them, nor put its own files in their place, nor pass them to a child. The body must not call Run or Warn.
+  std::future<void> RunApart(const char* thread_name, std::function<void()> body) {
+    return Run(thread_name, [this, body = std::move(body)] {
+      TakePrivateDescriptors();
+      body();
+    });
   }
 
   // Like atexit: it runs before the destructors of the libraries that are loaded by now. Forked children run it too.
@@ -50,6 +65,7 @@ class Host : public ForkGate {
   virtual void Warn(const std::string& message) = 0;
 
  private:
+  virtual void TakePrivateDescriptors() {}
   virtual bool StartThread(const char* name, std::function<void()> body) = 0;
 };
 

@@ -17,7 +17,7 @@ void OverheadBudget::Spend(Period period, double limit) {
   std::vector<std::pair<Detail, double>>& costs = period.costs;
   double cost_ns = 0;
   for (const auto& [detail, ns] : costs) cost_ns += ns;
-  share_ = cost_ns / base_ns;
+  share_ = (cost_ns + period.fixed_ns) / base_ns;
   if (limit == 0) {
     spent_ns_ = 0;
     return shed_.clear();

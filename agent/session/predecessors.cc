@@ -3,9 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "agent/ring/recovery.h"
 #include "agent/session/pacer.h"
 #include "local/registry.h"
@@ -14,21 +12,13 @@ namespace fleetprof::agent {
 namespace {
 
 constexpr std::string_view kPrefix = "crash-";
+constexpr int64_t kWindowNs = 60'000'000'000;  // For its peers. Its own trace has all that its ring does.
 constexpr uint64_t kExportBytes = uint64_t{16} << 20;
 
 struct Predecessor {
   std::filesystem::path file;
   trace::Trigger trigger;
 };
-
-bool IsForkedChild() {
-  constexpr uint32_t kForkedWithoutExec = 0x40;  // In the seventh field after the name.
-  const std::string stat = local::ReadSmallFile("/proc/self/stat");
-  const std::vector<std::string_view> fields =
-      absl::StrSplit(std::string_view(stat).substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
-  uint32_t flags = 0;
-  return fields.size() > 6 && absl::SimpleAtoi(fields[6], &flags) && (flags & kForkedWithoutExec) != 0;
-}
 
 std::vector<Predecessor> Find(Core& core) {
   const std::string folder = core.host.RuntimeFolder();
@@ -53,7 +43,7 @@ std::vector<Predecessor> Find(Core& core) {
                       .name = other.command.substr(0, kMaxTriggerNameBytes),
                       .start_unix_ns = ended,
                       .end_unix_ns = ended,
-                      .from_unix_ns = std::max(report->start_unix_ns, ended - kRecoveredNs),
+                      .from_unix_ns = std::max(report->start_unix_ns, ended - std::min(kWindowNs, core.settings.time_limit)),
                       .until_unix_ns = ended,
                       .predecessor = other}});
   }
@@ -91,7 +81,7 @@ absl::StatusOr<std::shared_ptr<const Trace>> LoadDeadRing(Core& core, const std:
   const uint64_t export_bytes = std::clamp<uint64_t>(bytes / 4, 1 << 20, kExportBytes);
   absl::StatusOr<MemoryLedger::Promise> promise = core.ledger.Reserve(bytes + export_bytes, MemoryLedger::Fit::kExact);
   if (!promise.ok()) return promise.status();
-  absl::StatusOr<Recovered> ring = LoadRing(file, std::nullopt);
+  absl::StatusOr<Recovered> ring = LoadRing(file);
   if (!ring.ok()) return ring.status();
   promise->ReduceTo(export_bytes);
   if (trigger != nullptr) {

@@ -57,9 +57,10 @@ OverheadBudget::Period Shedder::Estimate(const Reading& from, const Reading& unt
   for (size_t source = 0; source < kSourceCount; ++source)
     events[source] = static_cast<double>(until.traffic.events[source] - from.traffic.events[source]);
   const double all = std::accumulate(events.begin(), events.end(), 0.0);
-  if (all == 0) return period;
-  // The ring's thread reads each event once.
-  const double reading_ns = std::min(static_cast<double>(until.own_cpu_ns - from.own_cpu_ns) / all, kScopeNs);
+  // The ring's thread reads each event once. The rest of its time goes to looking over the ring.
+  const auto own_ns = static_cast<double>(until.own_cpu_ns - from.own_cpu_ns);
+  const double reading_ns = std::min(own_ns / std::max(all, 1.0), kScopeNs);
+  period.fixed_ns = own_ns - reading_ns * all;
   for (size_t index = 0; index < kSourceCount; ++index) {
     const auto source = static_cast<SourceId>(index);
     double count = events[index];
@@ -94,6 +95,7 @@ void Shedder::Tend() {
   // What another capture asks for is that capture's cost, and shedding it would save nothing.
   if (!ring_.is_alone()) {
     last_.reset();
+    if (limit_.load() == 0) budget_.Spend({}, 0);
   } else if (!last_) {
     last_ = Read();
   } else if (MonotonicNanos() - last_->monotonic_ns >= kPeriodNs) {
@@ -169,7 +171,7 @@ void Shedder::Explain(trace::CaptureReport& report) const {
   for (const auto& [name, when] : lacking) {
     const std::string time =
         report.stop_reason == "crash"
-            ? "in its last minute"
+            ? "at times"
             : absl::StrFormat("for %.1f s, from %.1f s into the trace", static_cast<double>(when.second) / 1e9,
                               static_cast<double>(when.first - report.start_unix_ns) / 1e9);
     report.warnings.push_back(absl::StrCat("To stay within its overhead limit, the flight recorder shed ", name, " ",

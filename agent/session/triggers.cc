@@ -57,8 +57,7 @@ bool Triggers::Offer(const Sighting& sighting) {
   std::unique_lock lock(mutex_);
   // Within the last one's window it is in that snapshot already.
   const bool is_early = now < std::max(fired_ns_ + status_.settings.interval, window_ends_ns_);
-  const bool is_busy = keeping_.valid() && keeping_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
-  if (status_.fired > 0 && (is_early || is_busy)) {
+  if (status_.fired > 0 && (is_early || IsBusy(keeping_))) {
     status_.suppressed += sighting.is_repeat ? 0 : 1;
     suppressed_since_ += sighting.is_repeat ? 0 : 1;
     return false;

@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::seconds kSweepInterval(5);
-
 absl::Status SaveTrace(const Trace& trace, const trace::RunFolder& run) {
   const absl::StatusOr<std::shared_ptr<const ExportPlan>> bytes = trace.Plan({});
   return bytes.ok() ? Save(**bytes, trace.report(), run) : bytes.status();
@@ -34,14 +32,14 @@ bool HasTraces(const fs::path& run) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WholeRun>> WholeRun::Start(Core& core, std::string logdir, std::string run,
-                                                          std::chrono::nanoseconds source_wait, bool is_forked) {
+                                                          std::chrono::nanoseconds source_wait) {
   absl::StatusOr<std::unique_ptr<Capture>> capture = Capture::Prepare(core, {.id = run, .owner = "FLEETPROF_OUTPUT"});
   if (!capture.ok()) return capture.status();
   core.runner.FlushAtExit();
   (*capture)->WaitForSources(source_wait);
   if (absl::Status status = (*capture)->Open(); !status.ok()) return status;
   std::unique_ptr<WholeRun> whole(
-      new WholeRun(core, {.logdir = std::move(logdir), .run = std::move(run)}, *std::move(capture), is_forked));
+      new WholeRun(core, {.logdir = std::move(logdir), .run = std::move(run)}, *std::move(capture)));
   whole->thread_ = core.host.Run("fleetprof-out", [self = whole.get()] { self->Live(); });
   if (!whole->thread_.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
   return whole;
@@ -52,7 +50,11 @@ WholeRun::~WholeRun() {
 }
 
 absl::Status WholeRun::Finish() {
-  finishing_.store(true);
+  {
+    const std::lock_guard lock(mutex_);
+    finishing_.store(true);
+    changed_.notify_all();
+  }
   spool_.Wake();
   // A dead file server, or an exit from a signal handler that holds malloc's lock, must not keep the process for ever.
   // This allows for a disk that takes 2 MiB a second.
@@ -63,35 +65,25 @@ absl::Status WholeRun::Finish() {
 }
 
 void WholeRun::Live() {
-  Description description(core_, capture_->lease(), capture_->sources(), [this](trace::CaptureReport& report) {
-    report.session_id = origin_.run;
-    report.owner = capture_->options().owner;
-    report.buffer_bytes = capture_->budget_bytes();
-  });
-  // Of the processes with no events, only the first is more than a tool.
-  const bool is_first =
-      core_.settings.output_pid != 0 ? core_.settings.output_pid == getpid() : core_.settings.run.empty();
-  bool is_settled = false;
-  const auto sweeps = [&] { return !is_forked_ && (is_first || is_settled); };
-  std::future<void> sweeping;
-  for (auto sweep_at = std::chrono::steady_clock::now() + kSweepInterval; !finishing_.load();) {
-    if (!is_settled && capture_->window().has_events()) {
-      Settle(description);
-      is_settled = true;
+  // Apart from all that may wait for the logdir, since it must keep ahead of the writers.
+  const std::future<void> spooling = core_.host.RunApart("fleetprof-file", [this] { KeepSpool(); });
+  // A forked child is apt to end at any moment. Of the processes with no events, only the first is more than a tool.
+  const bool is_forked = IsForkedChild();
+  const bool is_first = core_.settings.output_pid != 0 ? core_.settings.output_pid == getpid() : core_.settings.run.empty();
+  bool has_marker = false;
+  const auto sweeps = [&] { return !is_forked && (is_first || has_marker); };
+  const auto has_news = [&] { return finishing_.load() || is_settled_ != has_marker; };
+  for (std::unique_lock lock(mutex_); !finishing_.load(); lock.lock()) {
+    sweeps() ? static_cast<void>(changed_.wait_for(lock, kSweepInterval, has_news)) : changed_.wait(lock, has_news);
+    const bool needs_marker = is_settled_ && !std::exchange(has_marker, true);
+    lock.unlock();
+    if (needs_marker) {
+      LeaveMarker();
+    } else if (!finishing_.load()) {
+      SaveTheDead(false);
     }
-    if (file_ != nullptr) spool_.Tend(description.Text());
-    if (sweeps() && std::chrono::steady_clock::now() >= sweep_at) {
-      // Not on this thread, which must keep ahead of the writers.
-      if (!sweeping.valid() || sweeping.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
-        sweeping = core_.host.Run("fleetprof-dead", [this] { SaveTheDead(); });
-      sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
-    }
-    std::optional<std::chrono::milliseconds> limit;
-    if (sweeps()) limit = kSweepInterval;
-    spool_.Wait(file_ != nullptr ? kTendInterval : limit);
   }
-  if (file_ != nullptr) spool_.Tend(description.Text());
-  spool_.Settle(nullptr);
+  if (spooling.valid()) spooling.wait();
   result_ = Write();
   if (result_.ok()) {
     file_.reset();
@@ -101,21 +93,38 @@ void WholeRun::Live() {
   } else {
     result_ = absl::UnknownError(absl::StrCat("the trace of this run is lost: ", result_.message()));
   }
-  if (sweeping.valid()) sweeping.wait();
-  if (sweeps()) SaveTheDead();
+  if (sweeps()) SaveTheDead(true);
 }
 
-void WholeRun::Settle(Description& description) {
+void WholeRun::KeepSpool() {
+  while (!finishing_.load() && !capture_->window().has_events()) spool_.Wait(std::nullopt);
+  if (finishing_.load()) return spool_.Settle(nullptr);
+  Description description(core_, capture_->lease(), capture_->sources(), [this](trace::CaptureReport& report) {
+    report.session_id = origin_.run;
+    report.owner = capture_->options().owner;
+    report.buffer_bytes = capture_->budget_bytes();
+  });
   origin_.marker = absl::StrCat(trace::TraceName(core_.Identity()), trace::kRecordingMarkerSuffix);
   // Without a file it is only the marker that outlives the process.
-  if (absl::StatusOr<std::unique_ptr<RingFile>> file = CreateRingFile(core_, 0); file.ok()) {
-    file_ = *std::move(file);
+  file_ = CreateRingFile(core_, 0).value_or(nullptr);
+  if (file_ != nullptr)
     file_->Begin(capture_->window().opened(), capture_->sources(), capture_->options().step_scope, origin_);
-    file_->Update(core_.recorder.clock().Read(), 0, 0, description.Text());
-  }
   spool_.Settle(file_.get());
   spool_.Tend(description.Text());
+  if (file_ != nullptr) file_->Publish();
+  {
+    const std::lock_guard lock(mutex_);
+    is_settled_ = true;
+    changed_.notify_all();
+  }
+  while (file_ != nullptr && !finishing_.load()) {
+    spool_.Wait(kTendInterval);
+    spool_.Tend(description.Text());
+  }
+  spool_.Settle(nullptr);
+}
 
+void WholeRun::LeaveMarker() {
   const absl::StatusOr<trace::RunFolder> run = trace::RunFolder::Join(origin_.logdir, origin_.run);
   if (!run.ok()) {
     return core_.host.Warn(absl::StrCat("FLEETPROF_OUTPUT: ", run.status().message(),
@@ -124,21 +133,36 @@ void WholeRun::Settle(Description& description) {
   mknod((run->path() / origin_.marker).c_str(), S_IFREG | 0666, 0);
 }
 
-// One that cannot be saved now keeps its file and its marker.
-void WholeRun::SaveTheDead() const {
+void WholeRun::SaveTheDead(bool is_last_try) {
   const std::string folder = core_.host.RuntimeFolder();
   if (folder.empty()) return;
-  for (const DeadRing& dead : ListDeadRings(folder)) {
-    if (!dead.origin.is_spool() || dead.origin.logdir != origin_.logdir) continue;
-    const RingClaim claim(dead.path);
-    if (!claim) continue;
+  const auto save = [&](const DeadRing& dead) {
+    const std::shared_ptr<void> claim = ClaimRing(dead.path);
+    if (claim == nullptr) return absl::OkStatus();
     const absl::StatusOr<trace::RunFolder> run = trace::RunFolder::Join(origin_.logdir, dead.origin.run);
-    if (!run.ok()) continue;
+    if (!run.ok()) return run.status();
     const absl::StatusOr<std::shared_ptr<const Trace>> trace = LoadDeadRing(core_, dead.path);
-    if (!trace.ok() || !SaveTrace(**trace, *run).ok()) continue;
+    if (absl::Status status = trace.ok() ? SaveTrace(**trace, *run) : trace.status(); !status.ok()) return status;
     RemoveMarker(dead.origin, *run);
     unlink(dead.path.c_str());
-  }
+    return absl::OkStatus();
+  };
+  absl::Status failure;
+  const auto sweep = [&] {
+    for (const DeadRing& dead : ListDeadRings(folder)) {
+      if (!dead.origin.is_spool() || dead.origin.logdir != origin_.logdir) continue;
+      if (!is_last_try && unsaved_.contains(dead.path)) continue;
+      const absl::Status status = save(dead);
+      if (!status.ok()) unsaved_.insert(dead.path);
+      failure.Update(status);
+    }
+  };
+  const bool has_warned = !unsaved_.empty();
+  const std::future<void> sweeping = core_.host.RunApart("fleetprof-dead", sweep);
+  sweeping.valid() ? sweeping.wait() : sweep();
+  if (failure.ok() || has_warned) return;
+  core_.host.Warn(absl::StrCat("FLEETPROF_OUTPUT: the trace of a process that has ended is not saved: ", failure.message(),
+                               ". `fleetprof recover` can save it elsewhere."));
 }
 
 absl::Status WholeRun::Write() {

@@ -10,9 +10,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string>
 
 #include "agent/ring/spool.h"
@@ -24,10 +27,9 @@ namespace fleetprof::agent {
 
 class WholeRun {
  public:
-  // Returns once it is recording. `source_wait` is how long the sources get to attach first. A forked child is apt to
-  // end at any moment, and so saves no other's spool.
+  // Returns once it is recording. `source_wait` is how long the sources get to attach first.
   static absl::StatusOr<std::unique_ptr<WholeRun>> Start(Core& core, std::string logdir, std::string run,
-                                                         std::chrono::nanoseconds source_wait, bool is_forked);
+                                                         std::chrono::nanoseconds source_wait);
   ~WholeRun();
 
   // Stops and writes the trace, on the agent's thread. Gives up waiting for it if that makes no progress. An error
@@ -35,27 +37,31 @@ class WholeRun {
   absl::Status Finish();
 
  private:
-  WholeRun(Core& core, RingOrigin origin, std::unique_ptr<Capture> capture, bool is_forked)
+  WholeRun(Core& core, RingOrigin origin, std::unique_ptr<Capture> capture)
       : core_(core),
         origin_(std::move(origin)),
-        is_forked_(is_forked),
         capture_(std::move(capture)),
         spool_(core.recorder, capture_->window()) {}
 
   void Live();
-  void Settle(Description& description);
-  void SaveTheDead() const;
+  void KeepSpool();
+  void LeaveMarker();
+  void SaveTheDead(bool is_last_try);
   absl::Status Write();
 
   Core& core_;
   RingOrigin origin_;
-  const bool is_forked_;
   std::unique_ptr<Capture> capture_;
   Spool spool_;
   std::unique_ptr<RingFile> file_;
+  std::set<std::filesystem::path> unsaved_;  // Spools that it has tried and failed to save.
   std::future<void> thread_;
-  std::atomic<bool> finishing_ = false;
   absl::Status result_;  // Ready with thread_.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<bool> finishing_ = false;
+  bool is_settled_ = false;  // With it, origin_ has its marker.
 };
 
 }  // namespace fleetprof::agent

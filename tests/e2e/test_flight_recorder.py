@@ -223,3 +223,76 @@ def test_a_whole_run_leaves_half_of_a_tmpfs_to_the_program_and_loses_nothing(mac
         assert disk.f_blocks / 2 <= disk.f_bavail < disk.f_blocks - 64
     """
     assert len(in_a_small_tmpfs(machine, "4m", source, "--output", "logs").named("work")) == 300_000
+
+
+def test_ranks_that_start_together_leave_half_of_a_tmpfs(machine):
+    source = f"""
+        import glob, os, subprocess, time, warnings, fleetprof
+        warnings.simplefilter("ignore")
+        folder, (go, say_go), (end, say_end) = os.environ["FLEETPROF_RUNTIME_DIR"], os.pipe(), os.pipe()
+        for rank in range(6):
+            if os.fork() == 0:
+                os.read(go, 1), fleetprof.instant("first"), os.read(end, 1), os._exit(0)
+        os.write(say_go, bytes(6))
+        time.sleep(0.5)
+        while glob.glob(folder + "/rings/*.draft") or not glob.glob(folder + "/rings/*.ring"):
+            disk = os.statvfs(folder)
+            assert disk.f_bavail >= disk.f_blocks / 2
+        assert len(glob.glob(folder + "/rings/*.ring")) == 1
+        os.write(say_end, bytes(6))
+        for rank in range(6):
+            os.wait()
+        subprocess.run([{str(FLEETPROF)!r}, "recover", "--logdir", "logs"], check=True)
+    """
+    assert in_a_small_tmpfs(machine, "128m", source, "--flight-recorder", "48MiB").named("first")
+
+
+@pytest.mark.parametrize("options", [["--flight-recorder", "64MiB"], ["--output", "logs"]])
+def test_a_program_that_closes_and_reuses_descriptors_never_gets_events_in_its_files(machine, options):
+    source = """
+        import glob, os, time, fleetprof
+        deadline = None
+        while deadline is None or time.monotonic() < deadline:
+            os.closerange(3, 256)
+            mine = [os.open("data", os.O_RDWR | os.O_CREAT) for _ in range(4)]
+            for _ in range(100):
+                fleetprof.instant("work")
+            time.sleep(0.001)
+            assert [os.fstat(fd).st_size for fd in mine] == [0] * 4
+            if deadline is None and glob.glob(os.environ["FLEETPROF_RUNTIME_DIR"] + "/rings/*.ring"):
+                deadline = time.monotonic() + 0.5
+    """
+    assert machine.fleetprof("run", *options, "--", PYTHON, machine.script(source)).stderr == ""
+
+
+def test_workers_that_end_well_push_out_no_crash_and_keep_little_room(machine):
+    crashed = serve(machine, "8MiB")
+    settle(machine, crashed)
+    crashed.kill(), crashed.wait()
+    (crash,) = rings(machine)
+    host = serve(machine, "8MiB")
+    host.do("import glob; own = lambda: glob.glob(os.environ['FLEETPROF_RUNTIME_DIR'] + f'/rings/{os.getpid()}-*.ring')")
+    host.do("worker = lambda: (work('batch'), [time.sleep(0.005) for _ in iter(lambda: bool(own()), True)], os._exit(0))")
+    host.do("[os.wait() if os.fork() else worker() for _ in range(20)]; work('parent')")
+    wait_until(lambda: len(rings(machine)) == 18 and own_ring(machine, host), "the oldest workers' rings to go")
+    dead = set(rings(machine)) - {own_ring(machine, host)}
+    wait_until(lambda: sum(file.stat().st_blocks * 512 for file in dead) < 4 << 20, "their room to be given back")
+    assert crash in dead
+    recovered = machine.fleetprof_json("recover", "--logdir", "logs")["processes"]
+    assert [each["report"]["sources"][0]["seen"] for each in recovered] == [1] * 17
+
+
+def own_ring(machine, host):
+    return next((file for file in rings(machine) if file.name.startswith(f"{host.pid}-")), None)
+
+
+def test_a_ring_that_was_made_smaller_has_what_an_idle_thread_records_later(machine):
+    host = serve(machine, "16MiB")
+    settle(machine, host)
+    host.do("from concurrent.futures import ThreadPoolExecutor; pool = ThreadPoolExecutor(1)")
+    host.do("work('filler', 200_000); pool.submit(work, 'early').result()")
+    machine.fleetprof("configure", host.address, "--flight-recorder", "1MiB")
+    settle(machine, host)
+    host.do("scope = pool.submit(begin, 'late').result()")
+    host.kill(), host.wait()
+    assert machine.fleetprof_json("recover", "--logdir", "logs")["processes"][0]["open"] == ["late"]

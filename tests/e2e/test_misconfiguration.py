@@ -102,3 +102,29 @@ def test_a_connection_that_is_not_grpc_prints_nothing(machine):
         browser.sendall(b"GET / HTTP/1.1\r\n\r\n")
         assert capture(machine, host.address) == {host.pid: {"job"}}
     assert host.finish() == "" and host.errors() == ""
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "words"),
+    [
+        ("RLIMIT_NOFILE", "8", "cannot open 16 more files"),
+        ("RLIMIT_AS", "int(open('/proc/self/statm').read().split()[0]) * 4096 + (64 << 20)", "enough threads"),
+    ],
+)
+def test_a_process_with_no_room_for_grpc_refuses_clients_until_it_has(machine, limit, value, words):
+    host = machine.serve_python(f"""
+        import resource
+        before = resource.getrlimit(resource.{limit})
+        resource.setrlimit(resource.{limit}, ({value}, before[1]))
+        print("ready")
+        input()
+        resource.setrlimit(resource.{limit}, before)
+        print("raised")
+        input()
+    """)
+    machine.fleetprof("list", host.address, "--timeout", "1s", status=1)
+    host.send(), host.expect("raised")
+    machine.fleetprof("list", host.address)
+    host.send(), host.finish()
+    (line,) = host.errors().splitlines()
+    assert words in line

@@ -2,9 +2,12 @@
 
 import time
 
+import pytest
+
 from tests.harness.cuda import stand_ins
 from tests.harness.machine import wait_until
-from tests.harness.rings import last, serve, settle
+from tests.harness.paths import PYTHON
+from tests.harness.rings import last, serve
 from tests.harness.traces import only_trace
 
 _logdirs = (f"logs{number}" for number in range(10_000))
@@ -61,13 +64,12 @@ def test_a_call_works_in_a_ring_without_annotations_and_does_nothing_without_a_r
         assert [each["name"] for each in fired(machine, host, count).report["triggers"]] == ["why"] * count
 
 
-def test_a_program_that_triggers_and_exits_leaves_its_ring(machine):
-    host = serve(machine)
-    settle(machine, host)
-    host.do("work('last words'); fleetprof.trigger('fatal')")
-    host.finish()
-    machine.fleetprof("recover", "--logdir", "logs")
-    assert [event.name for event in only_trace(machine.logdir).events] == ["first", "last words", "fatal"]
+@pytest.mark.parametrize("ending", ["fleetprof.trigger('fatal')", "with fleetprof.scope('fatal'): time.sleep(0.06)"])
+def test_a_program_that_exits_on_its_first_trigger_leaves_its_ring(machine, ending):
+    options = "--flight-recorder", "4MiB", "--trigger", "fatal>50ms"
+    machine.fleetprof("run", *options, "--", PYTHON, "-c", f"import fleetprof, time\n{ending}")
+    assert "\n\nSaved in " in machine.fleetprof("recover", "--logdir", "logs").stdout
+    assert [event.name for event in only_trace(machine.logdir).events] == ["fatal"]
 
 
 def test_operators_are_shed_first_and_the_trace_says_when(machine):
@@ -107,7 +109,7 @@ def test_a_program_that_does_nothing_but_annotate_is_spared_and_its_crash_says_s
     host.kill(), host.wait()
     (recovered,) = machine.fleetprof_json("recover", "--logdir", "recovered")["processes"]
     assert recovered["open"] == ["fleetprof shed annotations"]
-    assert "shed annotations in its last minute" in recovered["report"]["warnings"][0]
+    assert "shed annotations at times" in recovered["report"]["warnings"][0]
 
 
 def test_a_device_loses_its_calls_and_then_its_tracer(machine):

@@ -4,9 +4,11 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -131,3 +133,15 @@ class Machine:
                 os.killpg(host.pid, signal.SIGKILL)
             with contextlib.suppress(BrokenPipeError), host:
                 pass
+
+
+@contextlib.contextmanager
+def new_machine(folder):
+    """A place to run processes, in which agents see only each other. Whatever is still running at the end is killed."""
+    runtime = Path(tempfile.mkdtemp(prefix="fp-", dir="/tmp"))  # pytest's own folders are too long for a socket.
+    machine = Machine(folder, runtime)
+    try:
+        yield machine
+    finally:
+        machine.close()
+        shutil.rmtree(runtime, ignore_errors=True)

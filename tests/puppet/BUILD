@@ -6,6 +6,7 @@ cc_binary(
         "//agent/loader:libfleetprof.so",
     ],
     linkopts = ["-pthread"],
+    visibility = ["//tests/soak:__pkg__"],
     deps = ["//agent/include:headers"],
 )
 

@@ -1,12 +1,18 @@
 // A host that annotates only when told to, so that a test knows exactly what a trace must hold.
 //
 // Each line of stdin is an order, and is answered with "done". tests/harness/puppet.py gives the orders.
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <iostream>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "fleetprof/fleetprof.h"
 
@@ -32,6 +38,32 @@ void UseText(const std::string& text) {
   }).join();
 }
 
+// Records scopes for as long as the process lives, and keeps their number in a file, where it outlives any death.
+bool KeepCounting(const std::string& file) {
+  const int fd = open(file.c_str(), O_RDWR);
+  void* const memory = mmap(nullptr, sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  close(fd);
+  if (memory == MAP_FAILED) return false;
+  std::thread([count = std::atomic_ref(*static_cast<int64_t*>(memory))] {
+    for (int64_t i = 0;; count = ++i) {
+      FLEETPROF_SCOPE("work", {"i", i});
+      if (i % 100 == 99) Pause();
+    }
+  }).detach();
+  return true;
+}
+
+// Takes every descriptor but `spare`, or with -1 gives them back.
+void Hog(int spare) {
+  static std::vector<int> taken;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, 1024);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  for (int fd = 0; spare >= 0 && (fd = dup(STDERR_FILENO)) >= 0;) taken.push_back(fd);
+  for (; !taken.empty() && spare-- != 0; taken.pop_back()) close(taken.back());
+}
+
 bool Obey(const std::string& verb, const std::string& argument) {
   if (verb == "scopes") {
     for (int i = 0, count = std::stoi(argument); i < count; ++i) FLEETPROF_SCOPE("work", {"i", i});
@@ -41,6 +73,10 @@ bool Obey(const std::string& verb, const std::string& argument) {
     std::thread([] {
       for (int i = 0;; ++i) Step(i);
     }).detach();
+  } else if (verb == "keep_counting") {
+    return KeepCounting(argument);
+  } else if (verb == "hog_descriptors") {
+    Hog(std::stoi(argument));
   } else if (verb == "leave_open") {
     fleetprof_begin(argument.c_str());
   } else if (verb == "use_hex_text") {
