@@ -1,6 +1,7 @@
 """Runs clang-tidy on source files with the flags that Bazel compiles them with.
 
 A file that passed is not checked again until it, a header that it includes, its flags or the configuration changes.
+Half of the time would go to parsing the same libraries, so files that use the same ones share a precompiled header.
 """
 
 import argparse
@@ -9,12 +10,44 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 LINT_BIN = Path(sys.executable).parent
+DEPS = "external/deps/include"
 TARGET = "x86_64-conda-linux-gnu"
 CONFIG = Path(__file__).resolve().parent.parent / ".clang-tidy"
+
+STANDARD = "algorithm array atomic chrono condition_variable filesystem functional future map mutex span string vector"
+
+# For a file that includes the first, however indirectly, all are precompiled.
+LIBRARIES = [
+    ["absl/base/config.h", "absl/status/statusor.h", "absl/strings/str_split.h", "absl/container/flat_hash_map.h"],
+    ["nlohmann/json.hpp"],
+    ["gtest/gtest.h"],
+    ["google/protobuf/message.h"],
+    ["grpcpp/client_context.h", "grpcpp/grpcpp.h"],
+]
+FEWEST_SHARING = 3
+
+
+@dataclass(frozen=True)
+class Prelude:
+    """A precompiled header, which is good only under the same standard and macros."""
+
+    headers: tuple[str, ...]
+    flags: tuple[str, ...]
+
+
+@dataclass
+class Source:
+    path: str
+    flags: list[str]
+    fingerprint: str
+    prelude: Prelude | None
 
 
 def flags_by_source(actions_file: Path) -> dict[str, list[str]]:
@@ -32,14 +65,29 @@ def flags_by_source(actions_file: Path) -> dict[str, list[str]]:
     return flags
 
 
-def fingerprint(source: str, flags: list[str], execroot: Path) -> str:
+def inspect(path: str, flags: list[str], execroot: Path) -> Source:
     rule = subprocess.run(
-        [LINT_BIN / "clang", "-MM", *flags, source], cwd=execroot, capture_output=True, text=True, check=False
+        [LINT_BIN / "clang", "-M", *flags, path], cwd=execroot, capture_output=True, text=True, check=False
     ).stdout
-    digest = hashlib.sha256(json.dumps([str(LINT_BIN), flags, rule, CONFIG.read_text()]).encode())
-    for file in [source, *rule.replace("\\\n", " ").split()[1:]]:
-        digest.update((execroot / file).read_bytes())
-    return digest.hexdigest()
+    included = rule.replace("\\\n", " ").split()[1:]
+    digest = hashlib.sha256(json.dumps([str(LINT_BIN), flags, included, CONFIG.read_text()]).encode())
+    for file in [path, *included]:
+        if not file.startswith(("/", "external/")):
+            digest.update((execroot / file).read_bytes())
+    used = [header for library in LIBRARIES if f"/{library[0]}" in rule for header in library]
+    settings = [flag for flag in flags if flag.startswith(("-std=", "-D", "--"))]
+    prelude = Prelude((*STANDARD.split(), *used), tuple(settings)) if path.endswith(".cc") else None
+    return Source(path, flags, digest.hexdigest(), prelude)
+
+
+def precompile(prelude: Prelude, header: Path, execroot: Path) -> list[str]:
+    """Returns the flags that use it."""
+    header.write_text("".join(f"#include <{name}>\n" for name in prelude.headers))
+    options = ["--no-default-config", "-c", "-xc++-header", "-fpch-instantiate-templates", "-isystem", DEPS]
+    subprocess.run(
+        [LINT_BIN / "clang", *options, *prelude.flags, header, "-o", f"{header}.pch"], cwd=execroot, check=True
+    )
+    return ["-include-pch", f"{header}.pch"]
 
 
 def main() -> int:
@@ -56,25 +104,33 @@ def main() -> int:
         f"--sysroot={options.toolchain / TARGET / 'sysroot'}",
     ]
 
-    def passes(source: str) -> bool:
-        if source not in known:
-            # Such a file includes a peer's headers, which only the test or benchmark that compiles it installs.
-            print(f"clang-tidy: skipped {source}, which Bazel does not build", flush=True)
-            return True
-        flags = known[source] + toolchain
-        stamp = options.cache / fingerprint(source, flags, options.execroot)
-        if stamp.exists():
-            return True
-        command = [str(LINT_BIN / "clang-tidy"), "--quiet", f"--config-file={CONFIG}", source, "--", *flags]
-        result = subprocess.run(command, cwd=options.execroot, capture_output=True, text=True, check=False)
-        if result.returncode == 0:
-            stamp.touch()
-        else:
-            print(result.stdout or result.stderr, flush=True)
-        return result.returncode == 0
+    for path in sorted(set(options.sources) - set(known)):
+        # Such a file includes a peer's headers, which only the test or benchmark that compiles it installs.
+        print(f"clang-tidy: skipped {path}, which Bazel does not build", flush=True)
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(passes, options.sources))) else 1
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, tempfile.TemporaryDirectory() as scratch:
+        paths = [path for path in options.sources if path in known]
+        sources = pool.map(lambda path: inspect(path, known[path] + toolchain, options.execroot), paths)
+        changed = [source for source in sources if not (options.cache / source.fingerprint).exists()]
+        sharing = Counter(source.prelude for source in changed if source.prelude)
+        preludes = {
+            prelude: pool.submit(precompile, prelude, Path(scratch, f"{number}.h"), options.execroot)
+            for number, (prelude, count) in enumerate(sharing.items())
+            if count >= FEWEST_SHARING
+        }
+
+        def passes(source: Source) -> bool:
+            extra = preludes[source.prelude].result() if source.prelude and source.prelude in preludes else []
+            tidy = [str(LINT_BIN / "clang-tidy"), "--quiet", f"--config-file={CONFIG}"]
+            command = [*tidy, source.path, "--", *source.flags, *extra]
+            result = subprocess.run(command, cwd=options.execroot, capture_output=True, text=True, check=False)
+            if result.returncode == 0:
+                (options.cache / source.fingerprint).touch()
+            else:
+                print(result.stdout or result.stderr, flush=True)
+            return result.returncode == 0
+
+        return 0 if all(list(pool.map(passes, changed))) else 1
 
 
 if __name__ == "__main__":
