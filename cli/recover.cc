@@ -72,8 +72,7 @@ int Recover(const Arguments& arguments) {
     if (!claim && !is_named) continue;
     const absl::StatusOr<trace::RunFolder> run = destination.For(file.origin);
     if (!run.ok()) return FailOnLogdir(run.status());
-    const absl::StatusOr<agent::Recovered> ring =
-        agent::RecoverRing(file.path, last.value, *run);
+    const absl::StatusOr<agent::Recovered> ring = agent::RecoverRing(file.path, last.value, *run);
     nlohmann::ordered_json& entry = entries.emplace_back(nlohmann::ordered_json{
         {"ring", file.path.native()}, {"run", nullptr}, {"error", nullptr}, {"open", nullptr}, {"report", nullptr}});
     if (!ring.ok()) {

@@ -177,8 +177,8 @@ User Identify(const AccessRules& rules, const Request& request, absl::Time now) 
   if (!rules.needs_login()) return {"local", Role::kOperator};
   const std::string_view authorization = request.Header("authorization");
   std::optional<Token> token = absl::StartsWithIgnoreCase(authorization, "Bearer ")
-                           ? FindToken(rules, absl::StripAsciiWhitespace(authorization.substr(7)))
-                           : std::nullopt;
+                                   ? FindToken(rules, absl::StripAsciiWhitespace(authorization.substr(7)))
+                                   : std::nullopt;
   if (!token) token = FindSession(rules, request.Header("cookie"), now);
   if (token) return token->user;
 

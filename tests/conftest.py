@@ -1,9 +1,6 @@
 """Fixtures for the end-to-end tests. Run them with `./dev test e2e`."""
 
-import shutil
 import signal
-import tempfile
-from pathlib import Path
 
 import pytest
 

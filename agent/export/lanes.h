@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <queue>
 #include <utility>
 #include <vector>
@@ -23,12 +24,19 @@ class Lanes {
   static constexpr uint32_t kMaxSides = 4096;
 
   // The main lane if the range nests there, and else a side lane.
-  uint32_t Nest(int64_t start, int64_t end) {
-    while (!open_.empty() && open_.back() <= start) open_.pop_back();
-    if (!open_.empty() && end >= open_.back()) return end == open_.back() ? kMain : Aside(start, end);
-    if (open_.size() == kMaxDepth) return Aside(start, end);
-    open_.push_back(end);
-    return kMain;
+  uint32_t Nest(int64_t start, int64_t end) { return TryNest(start, end) ? kMain : Aside(start, end); }
+
+  // A range that does not nest may be given again.
+  [[gnu::always_inline]] bool TryNest(int64_t start, int64_t end) {
+    size_t depth = depth_;
+    int64_t* const open = open_.get();
+    while (depth > 0 && open[depth - 1] <= start) --depth;
+    depth_ = depth;
+    if (depth > 0 && end >= open[depth - 1]) return end == open[depth - 1];
+    if (depth == kMaxDepth) return false;
+    open[depth] = end;
+    depth_ = depth + 1;
+    return true;
   }
 
   // For a queue, whose work does not nest: the main lane if it is free, and else a side lane after the first.
@@ -52,12 +60,14 @@ class Lanes {
   }
 
  private:
-  static constexpr size_t kMaxDepth = 16384;
+  static constexpr size_t kMaxDepth = 16000;
 
   template <typename T>
   using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
-  std::vector<int64_t> open_;  // The distinct ends of the ranges around the present one, outermost first.
+  // The distinct ends of the ranges around the present one, outermost first. Few of its pages are ever touched.
+  std::unique_ptr<int64_t[]> open_ = std::make_unique_for_overwrite<int64_t[]>(kMaxDepth);
+  size_t depth_ = 0;
   int64_t main_free_at_ = 0;
   LeastFirst<std::pair<int64_t, uint32_t>> busy_;
   LeastFirst<uint32_t> free_;

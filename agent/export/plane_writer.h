@@ -50,6 +50,16 @@ class LineSink {
     }
   }
 
+  // For whole events of the main lane, of less than Output::kRoom together. It is null if they need only be measured.
+  char* BeginRun() { return streamed_ == 0 ? out_->cursor() : nullptr; }
+
+  void EndRun(size_t bytes) {
+    if (streamed_ == 0) return out_->Advance(out_->cursor() + bytes);
+    if (out_ != nullptr || bytes == 0) return;
+    lane_bytes_.resize(std::max<size_t>(lane_bytes_.size(), 1));
+    lane_bytes_[0] += bytes;
+  }
+
   // Call it every few thousand events. False if the rest of the walk is not needed.
   bool Continue() {
     limits_.pace();

@@ -68,6 +68,8 @@ char* StepLink(char* at, FixedStat type, FixedStat id, int64_t step_start) {
                           uint64_t{1} << 55 | step_start);
 }
 
+bool IsBareEvent(const char* record) { return (*record & (3 | chunk::EventRecord::kHasArgs)) == chunk::kEvent; }
+
 class ThreadWalk {
  public:
   ThreadWalk(const HostFacts& facts, const HostTrack& track, LineSink& sink)
@@ -80,9 +82,13 @@ class ThreadWalk {
     for (const Segment* segment : track_.segments) {
       if (!sink_.Continue()) return;
       next_step_ = segment->first_step;
-      recording_.ForEach(
-          *segment, [&](uint32_t word, const char* record) { Define(word, record); },
-          [&](const RecordedEvent& event) { Write(event); });
+      for (uint32_t at = segment->first_record(); at < segment->end;) {
+        if (calls_.empty() && IsBareEvent(segment->chunk + at)) at = WritePlainRun(*segment, at);
+        at = recording_.ForEachIn(
+            *segment, at, std::min<uint32_t>(at + 1, segment->end),
+            [&](uint32_t word, const char* record) { Define(word, record); },
+            [&](const RecordedEvent& event) { Write(event); });
+      }
     }
     WriteCallsBefore(std::numeric_limits<int64_t>::max());
   }
@@ -136,6 +142,58 @@ class ThreadWalk {
     if ((apart && !name.is_step) || (!step_edges_.empty() && StraddlesStep(start, end)))
       return lanes_.Aside(start, end);
     return lanes_.Nest(start, end);
+  }
+
+  // Most events are plain scopes with no arguments, which nest and are wholly in the window. This takes as many of
+  // those as come in a row, with the same result as Write, and returns where it stopped.
+  [[gnu::noinline]] uint32_t WritePlainRun(const Segment& segment, uint32_t at) {
+    constexpr uint32_t kMostEvents = Output::kRoom / 64;
+    const uint32_t until = std::min<uint32_t>(segment.end, at + kMostEvents * sizeof(chunk::EventRecord));
+    // Copies, since a store through a char* could change anything else.
+    char* const memory = segment.chunk;
+    const Name* const names = names_.get();
+    const TimeAxis axis = axis_;
+    const uint64_t base = segment.record().base_ticks;
+    const uint64_t opened = recording_.snapshot().opened.ticks;
+    const uint64_t stop = recording_.snapshot().stop_ticks;
+    const SourceSet sources = recording_.snapshot().sources;
+    const auto edge = std::ranges::upper_bound(step_edges_, last_start_);
+    const int64_t latest = std::min<int64_t>(edge != step_edges_.end() ? *edge : INT64_MAX, wire::kWideLimit / 1000);
+    int64_t last_start = last_start_;
+    char* const out = sink_.BeginRun();
+    size_t bytes = 0;
+    for (; at < until && IsBareEvent(memory + at); at += sizeof(chunk::EventRecord)) {
+      const chunk::Event event{memory + at, chunk::Load<uint64_t>(memory + at)};
+      const auto* const record = reinterpret_cast<const chunk::NameRecord*>(memory + size_t{event.name_word()} * 8);
+      if ((sources & Bit(record->event_class.source)) == 0) break;
+      const Name name = names[event.name_word()];
+      const uint64_t start_ticks = base + event.ticks_since_base();
+      const uint64_t end_ticks = std::max(start_ticks, chunk::EndOf(event.record).load(std::memory_order_relaxed));
+      if (!name.is_plain || start_ticks < opened || end_ticks > stop) break;
+      const int64_t start = std::max(last_start, axis.At(start_ticks));
+      const int64_t end = std::max(start, axis.At(end_ticks));
+      if (end > latest || !lanes_.TryNest(start, end)) break;
+      last_start = start;
+      const auto offset_ps = static_cast<uint64_t>(start) * 1000;
+      const auto duration_ps = static_cast<uint64_t>(end - start) * 1000;
+      if (out == nullptr) {
+        bytes += 5 + wire::VarintBytes(name.id) + wire::VarintBytes(offset_ps) + wire::VarintBytes(duration_ps) +
+                 (name.op_id != 0 ? 5 + wire::VarintBytes(name.op_id) : 0);
+        continue;
+      }
+      char* const body = wire::BeginMessage(out + bytes, wire::kLineEvent);
+      char* next = wire::Number(body, wire::kEventName, name.id);
+      *next = wire::kEventOffset << 3;
+      next = wire::WideVarint(next + 1, offset_ps);
+      *next = wire::kEventDuration << 3;
+      next = wire::WideVarint(next + 1, duration_ps);
+      if (name.op_id != 0) next = wire::NumberStat(next, kFrameworkOp, wire::kStatRef, name.op_id);
+      body[-1] = static_cast<char>(next - body);
+      bytes = static_cast<size_t>(next - out);
+    }
+    last_start_ = last_start;
+    sink_.EndRun(bytes);
+    return at;
   }
 
   void Write(const RecordedEvent& event) {

@@ -24,7 +24,7 @@ inline constexpr int kLineId = 1, kLineName = 2, kLineEvent = 4;
 inline constexpr int kEventName = 1, kEventOffset = 2, kEventDuration = 3, kEventStat = 4;
 inline constexpr int kStatName = 1, kStatDouble = 2, kStatUint = 3, kStatInt = 4, kStatString = 5, kStatRef = 7;
 
-constexpr size_t VarintBytes(uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }
+constexpr size_t VarintBytes(uint64_t value) { return (static_cast<size_t>(std::bit_width(value | 1)) * 9 + 64) / 64; }
 
 // A length-delimited field with its tag and length.
 constexpr uint64_t FieldBytes(uint64_t size) { return 1 + VarintBytes(size) + size; }
@@ -33,6 +33,18 @@ inline char* Varint(char* at, uint64_t value) {
   for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
   *at++ = static_cast<char>(value);
   return at;
+}
+
+// The same for a value under kWideLimit, with no loop. It may change up to 7 bytes after its end.
+inline constexpr uint64_t kWideLimit = uint64_t{1} << 56;
+inline char* WideVarint(char* at, uint64_t value) {
+  const size_t size = VarintBytes(value);
+  value = (value & 0x000000000FFFFFFF) | (value & 0x00FFFFFFF0000000) << 4;
+  value = (value & 0x00003FFF00003FFF) | (value & 0x0FFFC0000FFFC000) << 2;
+  value = (value & 0x007F007F007F007F) | (value & 0x3F803F803F803F80) << 1;
+  value |= uint64_t{0x0080808080808080} >> (64 - 8 * size);
+  std::memcpy(at, &value, sizeof value);
+  return at + size;
 }
 
 inline char* Number(char* at, int field, uint64_t value) {

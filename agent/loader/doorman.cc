@@ -64,7 +64,8 @@ void Doorman::ServeForever() {
   for (bool has_warned = false;;) {
     listeners_.WaitForCaller(warn);
     if (const char* const lack = serve ? nullptr : WhatGrpcWouldLack(); lack != nullptr) {
-      if (!std::exchange(has_warned, true)) warn(std::string("cannot answer a client: ") + lack + ". The program runs on.");
+      if (!std::exchange(has_warned, true))
+        warn(std::string("cannot answer a client: ") + lack + ". The program runs on.");
       usleep(100'000);
     } else if (!serve) {
       serve = open_service_();

@@ -145,7 +145,8 @@ absl::Status ChunkPool::Reserve(size_t count) {
 }
 
 absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
-  // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go, if it is mapped.
+  // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go, if it is
+  // mapped.
   ChunkId last_mapped = 0;
   for (size_t slab = 0, mapped = 0; mapped < count; ++slab) {
     if (slab == slab_count_) {

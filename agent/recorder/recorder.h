@@ -196,6 +196,7 @@ class Recorder {
                                           .compare_exchange_strong(expected, ticks, std::memory_order_relaxed);
   }
 
+  Range RecordSlowly(EventClass type, std::string_view name, std::span<const fleetprof_arg> args);
   void EndSlowly(Range range);
   Thread* ThisThread();
   static void OnThreadExit(void* thread);

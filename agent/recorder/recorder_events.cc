@@ -29,6 +29,17 @@ class KeepErrno {
   int saved_ = errno;
 };
 
+// Most texts are a word or two, for which a call costs more than the copying.
+char* CopyText(char* to, const char* from, size_t size) {
+  if (size < 4 || size > 16) return std::copy_n(from, size, to);
+  if (size < 8) {
+    chunk::Store(to, chunk::Load<uint32_t>(from));
+    return chunk::Store(to + size - 4, chunk::Load<uint32_t>(from + size - 4));
+  }
+  chunk::Store(to, chunk::Load<uint64_t>(from));
+  return chunk::Store(to + size - 8, chunk::Load<uint64_t>(from + size - 8));
+}
+
 // An event's name and arguments, cut to their limits.
 struct Measured {
   struct Arg {
@@ -75,7 +86,47 @@ struct Measured {
   return known != 0 ? known : writer.Define(type, name, hash, steps_.Classify(type, hash));
 }
 
+// Most events' names and keys are defined already, and need no cutting. Such an event is written in one pass. Nothing
+// is committed before the end, so it may give up at any point.
 Range Recorder::Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args) {
+  // Relaxed, as in Begin.
+  const uint64_t state = state_.load(std::memory_order_relaxed);
+  auto* const thread = static_cast<Thread*>(pthread_getspecific(key_));
+  constexpr size_t kNumberBytes = 10;
+  const size_t least_bytes = sizeof(EventRecord) + 2 * sizeof(uint64_t) + args.size() * kNumberBytes;
+  if (thread == nullptr || thread->fast_state != state || args.size() > kMaxArgs || name.size() > kMaxNameBytes ||
+      thread->writer.room() < least_bytes) [[unlikely]] {
+    return RecordSlowly(type, name, args);
+  }
+  ThreadWriter& writer = thread->writer;
+  const ThreadWriter::NameRef name_ref = writer.Find(type, name, HashName(name));
+  if (name_ref == 0) return RecordSlowly(type, name, args);
+  size_t text_room = writer.room() - least_bytes;
+  char* const block = writer.args();
+  char* at = block + sizeof(uint16_t);
+  for (const fleetprof_arg& arg : args) {
+    if (arg.key == nullptr) continue;
+    // One that is too long has never been defined.
+    const std::string_view key(arg.key, strnlen(arg.key, kMaxKeyBytes + 1));
+    const ThreadWriter::NameRef key_ref = writer.Find({.kind = EventKind::kKey}, key, HashName(key));
+    if (key_ref == 0 || arg.type > FLEETPROF_STRING) return RecordSlowly(type, name, args);
+    at = chunk::Store(at, static_cast<uint16_t>(arg.type << chunk::kArgTypeShift | key_ref));
+    if (arg.type != FLEETPROF_STRING) {
+      at = chunk::Store(at, arg.value);
+      continue;
+    }
+    if (arg.value.s == nullptr || arg.size > std::min(text_room, kMaxValueBytes)) return RecordSlowly(type, name, args);
+    text_room -= arg.size;
+    at = CopyText(chunk::Store(at, static_cast<uint16_t>(arg.size)), arg.value.s, arg.size);
+  }
+  const auto args_bytes = static_cast<uint16_t>(at - block > 2 ? at - block : 0);
+  chunk::Store(block, args_bytes);
+  const uint64_t ticks = clock_.Ticks();
+  if (!writer.Reaches(ticks)) return RecordSlowly(type, name, args);
+  return writer.Append(name_ref, ticks, IsRange(type.kind), args_bytes > 0 ? EventRecord::kHasArgs : 0, args_bytes);
+}
+
+Range Recorder::RecordSlowly(EventClass type, std::string_view name, std::span<const fleetprof_arg> args) {
   // Acquire: the slots of the windows that it names are ready.
   const uint64_t state = state_.load(std::memory_order_acquire);
   if ((state & Bit(type.source)) == 0) return {};
@@ -113,7 +164,7 @@ Range Recorder::Record(EventClass type, std::string_view name, std::span<const f
   if (!writer.Reaches(ticks)) [[unlikely]] {
     // The segment is a day old. What was written above is not committed, so the event can start over in a new chunk.
     LeaveChunk(*thread);
-    return Record(type, name, args);
+    return RecordSlowly(type, name, args);
   }
   if (thread->missed != 0) CountFor(thread->missed, type.source, Loss::kDropped, 1);
   return writer.Append(name_ref, ticks, IsRange(type.kind), flags, args_bytes);

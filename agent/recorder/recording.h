@@ -34,6 +34,7 @@ struct Segment {
   uint64_t first_step = 0;  // How many steps the segments before it hold.
 
   const chunk::SegmentRecord& record() const { return *reinterpret_cast<const chunk::SegmentRecord*>(chunk + begin); }
+  uint32_t first_record() const { return begin + sizeof(chunk::SegmentRecord); }
   std::string_view thread_name() const {
     return {record().thread_name, strnlen(record().thread_name, sizeof record().thread_name)};
   }
@@ -91,10 +92,16 @@ class Recording {
   // outside the window, and the events and names of sources that only another window wanted.
   template <typename OnName, typename OnEvent>
   uint32_t ForEach(const Segment& segment, OnName on_name, OnEvent on_event) const {
+    return ForEachIn(segment, segment.first_record(), segment.end, on_name, on_event);
+  }
+
+  // The same for the records that begin from `at` and before `until`. Returns where the next begins.
+  template <typename OnName, typename OnEvent>
+  uint32_t ForEachIn(const Segment& segment, uint32_t at, uint32_t until, OnName on_name, OnEvent on_event) const {
     const uint64_t base = segment.record().base_ticks;
     const uint64_t stop = snapshot_.stop_ticks;
     return chunk::ForEachRecord(
-        segment.chunk, segment.begin + sizeof(chunk::SegmentRecord), segment.end,
+        segment.chunk, at, until,
         [&](uint32_t word, const char* record) {
           const EventClass type = chunk::Load<chunk::NameRecord>(record).event_class;
           if (type.kind == EventKind::kKey || (snapshot_.sources & Bit(type.source)) != 0) on_name(word, record);

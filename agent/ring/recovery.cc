@@ -182,9 +182,7 @@ absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, int64_t la
   absl::StatusOr<trace::CaptureReport> report = Open(file, in, ring);
   if (!report.ok()) return report.status();
   ring.is_spool = OriginOf(*ring.header).is_spool();
-  if (absl::Status status = ReadChunks(in, std::min(last_ns, kLongestNs), ring);
-      !status.ok())
-    return status;
+  if (absl::Status status = ReadChunks(in, std::min(last_ns, kLongestNs), ring); !status.ok()) return status;
 
   auto recording = std::make_unique<Recording>(
       ring.snapshot, std::string(ring.header->step_scope.data(), ring.header->step_scope_size));
@@ -199,8 +197,7 @@ absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, int64_t la
   return Recovered{std::move(recording), *std::move(report), std::move(open_ranges)};
 }
 
-absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns,
-                                      const trace::RunFolder& run) {
+absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns, const trace::RunFolder& run) {
   absl::StatusOr<Recovered> ring = LoadRing(file, last_ns);
   if (!ring.ok()) return ring;
   const absl::StatusOr<std::unique_ptr<ExportPlan>> plan =

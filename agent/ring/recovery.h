@@ -26,12 +26,12 @@ struct Recovered {
 // The report in its header, with the times at which it began and was last known to be alive.
 absl::StatusOr<trace::CaptureReport> PeekAtRing(const std::filesystem::path& file);
 
-// Reads at most the last `last_ns` of it, and at most 30 days, which a trace's times can span. The file is left as it is.
+// Reads at most the last `last_ns` of it, and at most 30 days, which a trace's times can span. The file is left as it
+// is.
 absl::StatusOr<Recovered> LoadRing(const std::filesystem::path& file, int64_t last_ns = INT64_MAX);
 
 // Also saves it.
-absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns,
-                                      const trace::RunFolder& run);
+absl::StatusOr<Recovered> RecoverRing(const std::filesystem::path& file, int64_t last_ns, const trace::RunFolder& run);
 
 // Once a spool's trace is in the run that it was meant for, nothing need stand for it there.
 void RemoveMarker(const RingOrigin& origin, const trace::RunFolder& run);

@@ -93,7 +93,8 @@ std::string TextOf(const std::array<char, kSize>& field) {
 }  // namespace
 
 RingOrigin OriginOf(const RingHeader& header) {
-  return {TextOf(header.listen), TextOf(header.logdir), TextOf(header.run), TextOf(header.marker), header.is_forked != 0};
+  return {TextOf(header.listen), TextOf(header.logdir), TextOf(header.run), TextOf(header.marker),
+          header.is_forked != 0};
 }
 
 std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder) {
@@ -124,8 +125,8 @@ absl::StatusOr<std::unique_ptr<RingFile>> RingFile::Create(const std::string& ru
                                                            uint64_t bytes) {
   const fs::path folder = fs::path(runtime_folder) / kFolder;
   mkdir(folder.c_str(), 0700);
-  if (struct statfs disk{}; statfs(folder.c_str(), &disk) == 0 &&
-                            std::ranges::count(kCopyOnWrite, static_cast<uint32_t>(disk.f_type)) > 0) {
+  if (struct statfs disk{};
+      statfs(folder.c_str(), &disk) == 0 && std::ranges::count(kCopyOnWrite, static_cast<uint32_t>(disk.f_type)) > 0) {
     return absl::FailedPreconditionError(folder.native() + " is on a file system that cannot set room aside");
   }
   // A restarted container's process may have its predecessor's key.

@@ -107,7 +107,7 @@ class Controller : public Control {
   void Keep(const std::shared_ptr<Session>& session);
 
   Core& core_;
-  std::mutex start_mutex_;  // Held through the part of Start that reads files, which mutex_ must not be.
+  std::mutex start_mutex_;    // Held through the part of Start that reads files, which mutex_ must not be.
   std::mutex loading_mutex_;  // Held while a predecessor's ring is read.
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -90,7 +90,8 @@ void FlightRecorder::Live() {
   const std::string folder = IsForkedChild() ? "" : core_.host.RuntimeFolder();
   auto sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
   std::future<void> sweeping;
-  for (bool is_settled = false; !is_ending_.load(); ring_->Wait(is_settled ? std::optional(kTendInterval) : std::nullopt)) {
+  for (bool is_settled = false; !is_ending_.load();
+       ring_->Wait(is_settled ? std::optional(kTendInterval) : std::nullopt)) {
     const uint64_t turn = turns_wanted_.load();
     triggers_.OfferCalls();
     if (!is_settled && ring_->has_events()) {
@@ -131,7 +132,8 @@ void FlightRecorder::Settle() {
   if (wants_file_) file = CreateRingFile(core_, bytes_);
   if (file.ok()) {
     const std::optional<local::ListenAddress>& listen = core_.settings.listen;
-    (*file)->Begin(ring_->opened(), sources_, options_.step_scope, {.listen = listen ? listen->text : "", .is_forked = IsForkedChild()});
+    (*file)->Begin(ring_->opened(), sources_, options_.step_scope,
+                   {.listen = listen ? listen->text : "", .is_forked = IsForkedChild()});
   }
   const absl::Status in_file = file.ok() ? ring_->Settle(bytes_, (*file)->fd(), chunk::kBytes) : file.status();
   if (in_file.ok()) {

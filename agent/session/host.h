@@ -34,8 +34,8 @@ class Host : public ForkGate {
     return started ? std::move(future) : std::future<void>();
   }
 
-  // The same, but where the kernel allows, the thread has descriptors of its own. The application can then neither close
-  // them, nor put its own files in their place, nor pass them to a child. The body must not call Run or Warn.
+  // The same, but where the kernel allows, the thread has descriptors of its own. The application can then neither
+  // close them, nor put its own files in their place, nor pass them to a child. The body must not call Run or Warn.
   std::future<void> RunApart(const char* thread_name, std::function<void()> body) {
     return Run(thread_name, [this, body = std::move(body)] {
       TakePrivateDescriptors();

@@ -57,7 +57,8 @@ class Model {
     const auto is_kin = [&](const Session& each) { return each.is_cut == options.from_ring; };
     auto displaced = sessions_.end();
     if (std::ranges::count_if(sessions_, is_kin) == (options.from_ring ? 4 : 1)) {
-      displaced = std::ranges::find_if(sessions_, [&](const Session& each) { return is_kin(each) && each.state == kStopped; });
+      displaced =
+          std::ranges::find_if(sessions_, [&](const Session& each) { return is_kin(each) && each.state == kStopped; });
       if (displaced == sessions_.end()) return StatusCode::kAlreadyExists;
       if (!options.force) return StatusCode::kFailedPrecondition;
     }
@@ -197,11 +198,14 @@ bool Race(Dice& dice, Controller& control) {
   };
   if (dice.Below(16) == 0) control.Trigger("a call");
   if (dice.Below(16) == 0) {
-    const absl::Status status = control.Configure(
-        {.ring = {{.bytes = dice.RingBytes() / 8}}, .rules = {{dice.Below(2) == 0 ? "work>1us" : "work>9x:open"}}, .after_ns = 0, .interval_ns = 0});
+    const absl::Status status = control.Configure({.ring = {{.bytes = dice.RingBytes() / 8}},
+                                                   .rules = {{dice.Below(2) == 0 ? "work>1us" : "work>9x:open"}},
+                                                   .after_ns = 0,
+                                                   .interval_ns = 0});
     EXPECT_TRUE(is_expected(status)) << status;
   }
-  for (const trace::Trigger& trigger : control.Watch(std::nullopt, 0).triggers) control.Release(trigger.id).IgnoreError();
+  for (const trace::Trigger& trigger : control.Watch(std::nullopt, 0).triggers)
+    control.Release(trigger.id).IgnoreError();
   SessionOptions options = dice.Options();
   options.buffer_bytes = 1 << 20;
   absl::Status status = control.Start(options).status();

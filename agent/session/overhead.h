@@ -33,7 +33,7 @@ class OverheadBudget {
     int64_t wall_ns = 0;
     int64_t process_cpu_ns = 0;
     std::vector<std::pair<Detail, double>> costs;  // In nanoseconds.
-    double fixed_ns = 0;  // What no shedding would save. It counts only in share().
+    double fixed_ns = 0;                           // What no shedding would save. It counts only in share().
   };
 
   // `limit` is a share of the process's CPU time, or of one core if it used less. 0 is none.

@@ -37,15 +37,16 @@ std::vector<Predecessor> Find(Core& core) {
     const trace::Identity& other = report->identity;
     if (other.command != own.command && (own.job.empty() || other.job != own.job)) continue;
     const int64_t ended = report->stop_unix_ns;
-    found.push_back({ring.path,
-                     {.id = absl::StrCat(kPrefix, ring.path.stem().native()),
-                      .kind = trace::TriggerKind::kCrash,
-                      .name = other.command.substr(0, kMaxTriggerNameBytes),
-                      .start_unix_ns = ended,
-                      .end_unix_ns = ended,
-                      .from_unix_ns = std::max(report->start_unix_ns, ended - std::min(kWindowNs, core.settings.time_limit)),
-                      .until_unix_ns = ended,
-                      .predecessor = other}});
+    found.push_back(
+        {ring.path,
+         {.id = absl::StrCat(kPrefix, ring.path.stem().native()),
+          .kind = trace::TriggerKind::kCrash,
+          .name = other.command.substr(0, kMaxTriggerNameBytes),
+          .start_unix_ns = ended,
+          .end_unix_ns = ended,
+          .from_unix_ns = std::max(report->start_unix_ns, ended - std::min(kWindowNs, core.settings.time_limit)),
+          .until_unix_ns = ended,
+          .predecessor = other}});
   }
   return found;
 }

@@ -69,7 +69,8 @@ void WholeRun::Live() {
   const std::future<void> spooling = core_.host.RunApart("fleetprof-file", [this] { KeepSpool(); });
   // A forked child is apt to end at any moment. Of the processes with no events, only the first is more than a tool.
   const bool is_forked = IsForkedChild();
-  const bool is_first = core_.settings.output_pid != 0 ? core_.settings.output_pid == getpid() : core_.settings.run.empty();
+  const bool is_first =
+      core_.settings.output_pid != 0 ? core_.settings.output_pid == getpid() : core_.settings.run.empty();
   bool has_marker = false;
   const auto sweeps = [&] { return !is_forked && (is_first || has_marker); };
   const auto has_news = [&] { return finishing_.load() || is_settled_ != has_marker; };
@@ -161,8 +162,8 @@ void WholeRun::SaveTheDead(bool is_last_try) {
   const std::future<void> sweeping = core_.host.RunApart("fleetprof-dead", sweep);
   sweeping.valid() ? sweeping.wait() : sweep();
   if (failure.ok() || has_warned) return;
-  core_.host.Warn(absl::StrCat("FLEETPROF_OUTPUT: the trace of a process that has ended is not saved: ", failure.message(),
-                               ". `fleetprof recover` can save it elsewhere."));
+  core_.host.Warn(absl::StrCat("FLEETPROF_OUTPUT: the trace of a process that has ended is not saved: ",
+                               failure.message(), ". `fleetprof recover` can save it elsewhere."));
 }
 
 absl::Status WholeRun::Write() {

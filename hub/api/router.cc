@@ -67,7 +67,7 @@ Response Serve(const Route& route, const AccessRules& rules, Call& call) {
     return Refuse(403, absl::StrCat(call.user.name, " is a viewer, and only operators may do this"));
   if (call.user.role < route.role) {
     return Refuse(401, rules.tokens == nullptr ? "the request has no user from a proxy that this hub trusts"
-                                            : "log in, or send the header 'Authorization: Bearer TOKEN'");
+                                               : "log in, or send the header 'Authorization: Bearer TOKEN'");
   }
   Answer answer = route.answer(call);
   return answer.ok() ? *std::move(answer) : Refuse(answer.status());

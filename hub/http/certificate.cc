@@ -23,7 +23,8 @@ std::shared_ptr<SSL_CTX> Hold(const local::KeyPair& pair) {
   };
   if (!holder || !chain || !key_text) return nullptr;
   const local::Owned<EVP_PKEY, EVP_PKEY_free> key(PEM_read_bio_PrivateKey(key_text.get(), nullptr, nullptr, nullptr));
-  bool held = SSL_CTX_use_certificate(holder.get(), next().get()) == 1 && SSL_CTX_use_PrivateKey(holder.get(), key.get()) == 1;
+  bool held =
+      SSL_CTX_use_certificate(holder.get(), next().get()) == 1 && SSL_CTX_use_PrivateKey(holder.get(), key.get()) == 1;
   while (const auto issuer = next()) held = held && SSL_CTX_add1_chain_cert(holder.get(), issuer.get()) == 1;
   ERR_clear_error();
   return held ? holder : nullptr;
@@ -34,7 +35,8 @@ std::shared_ptr<SSL_CTX> Hold(const local::KeyPair& pair) {
 absl::StatusOr<std::shared_ptr<Certificate>> Certificate::Open(std::string chain_file, std::string key_file) {
   auto certificate = std::make_shared<Certificate>();
   std::error_code ignored;
-  certificate->renewable_ = std::filesystem::is_regular_file(chain_file, ignored) && std::filesystem::is_regular_file(key_file, ignored);
+  certificate->renewable_ =
+      std::filesystem::is_regular_file(chain_file, ignored) && std::filesystem::is_regular_file(key_file, ignored);
   certificate->chain_file_ = std::move(chain_file);
   certificate->key_file_ = std::move(key_file);
   if (absl::Status read = certificate->Refresh(); !read.ok()) return read;

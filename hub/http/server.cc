@@ -101,7 +101,8 @@ class Listener : public HttpServer {
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Listen(const HttpOptions& options) {
   const absl::StatusOr<std::shared_ptr<Certificate>> certificate =
-      options.certificate.empty() ? std::shared_ptr<Certificate>() : Certificate::Open(options.certificate, options.key);
+      options.certificate.empty() ? std::shared_ptr<Certificate>()
+                                  : Certificate::Open(options.certificate, options.key);
   if (!certificate.ok()) return certificate.status();
   const httplib::tls::ContextSetupCallback set_up = [&](httplib::tls::ctx_t context) {
     (*certificate)->ServeOn(static_cast<SSL_CTX*>(context));

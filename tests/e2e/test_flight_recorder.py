@@ -271,8 +271,12 @@ def test_workers_that_end_well_push_out_no_crash_and_keep_little_room(machine):
     crashed.kill(), crashed.wait()
     (crash,) = rings(machine)
     host = serve(machine, "8MiB")
-    host.do("import glob; own = lambda: glob.glob(os.environ['FLEETPROF_RUNTIME_DIR'] + f'/rings/{os.getpid()}-*.ring')")
-    host.do("worker = lambda: (work('batch'), [time.sleep(0.005) for _ in iter(lambda: bool(own()), True)], os._exit(0))")
+    host.do(
+        "import glob; own = lambda: glob.glob(os.environ['FLEETPROF_RUNTIME_DIR'] + f'/rings/{os.getpid()}-*.ring')"
+    )
+    host.do(
+        "worker = lambda: (work('batch'), [time.sleep(0.005) for _ in iter(lambda: bool(own()), True)], os._exit(0))"
+    )
     host.do("[os.wait() if os.fork() else worker() for _ in range(20)]; work('parent')")
     wait_until(lambda: len(rings(machine)) == 18 and own_ring(machine, host), "the oldest workers' rings to go")
     dead = set(rings(machine)) - {own_ring(machine, host)}

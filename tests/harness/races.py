@@ -39,7 +39,11 @@ def race(machine, rounds, cycles, seed):
     done = 0
     for number in range(rounds):
         host.send("work"), host.read_line()
-        racers = subprocess.run([BUILT / "tests/races/racers", host.address, str(cycles), str(seed + number)], stderr=subprocess.PIPE, text=True)
+        racers = subprocess.run(
+            [BUILT / "tests/races/racers", host.address, str(cycles), str(seed + number)],
+            stderr=subprocess.PIPE,
+            text=True,
+        )
         assert racers.returncode == 0, f"{racers.stderr}The host: {host.poll()} {host.errors()}"
         host.send("rest")
         assert done < (done := int(host.read_line())), "one of the host's threads made no progress"

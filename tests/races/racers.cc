@@ -47,7 +47,8 @@ void CheckTrace(const std::string& bytes, const v1::CaptureReport& report) {
     for (const auto& line : plane.lines()) events += line.events_size();
   }
   for (const v1::SourceReport& source : report.sources()) events -= source.counts().delivered();
-  if (events != 0) Fail("a trace differs from its report by " + std::to_string(static_cast<int64_t>(events)) + " events");
+  if (events != 0)
+    Fail("a trace differs from its report by " + std::to_string(static_cast<int64_t>(events)) + " events");
 }
 
 class Racer {

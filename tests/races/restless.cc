@@ -61,7 +61,8 @@ void LoadLibrary(int round) {
 
 int main() {
   // One thread both forks and loads: a child that was forked in the middle of a dlopen is broken with no agent at all.
-  constexpr std::array kJobs = {Annotate, MakeThreads, +[](int round) { round % 4 == 0 ? Fork(round / 4) : LoadLibrary(round); }};
+  constexpr std::array kJobs = {Annotate, MakeThreads,
+                                +[](int round) { round % 4 == 0 ? Fork(round / 4) : LoadLibrary(round); }};
   std::array<std::atomic<int>, kJobs.size()> rounds{};
   std::vector<std::jthread> threads;
   std::cout << "ready\n" << std::flush;
@@ -69,7 +70,8 @@ int main() {
     threads.clear();
     for (size_t job = 0; job < kJobs.size() && order == "work"; ++job) {
       threads.emplace_back([&, job](const std::stop_token& stop) {
-        for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) kJobs[job](rounds[job]++);
+        for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2)))
+          kJobs[job](rounds[job]++);
       });
     }
     std::cout << std::ranges::min_element(rounds)->load() << "\n" << std::flush;
