@@ -152,6 +152,7 @@ cc_library(
         "//local:settings",
         "//trace:fleet_json",
         "//trace:report_json",
+        "//trace:threads_report",
         "//trace:run_store",
         "@deps//:absl",
         "@deps//:json",

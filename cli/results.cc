@@ -18,6 +18,7 @@
 #include "nlohmann/json.hpp"
 #include "trace/fleet_json.h"
 #include "trace/report_json.h"
+#include "trace/threads_report.h"
 
 namespace fleetprof::cli {
 namespace {
@@ -36,7 +37,7 @@ std::vector<std::string> Warnings(const Result& result) {
 
 // A launcher or a shell beside the workers, whose warnings would only say why it is empty.
 bool IsBystander(const Result& result) {
-  return result.report && result.report->delivered() == 0 && LostEvents(*result.report) == 0U &&
+  return result.report && result.report->delivered() == 0 && LostEvents(*result.report) == 0U && !MayHang(*result.report) &&
          std::ranges::none_of(result.report->sources,
                               [](const auto& source) { return source.state == trace::SourceState::kFailed; });
 }

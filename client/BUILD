@@ -193,6 +193,7 @@ cc_library(
         ":xprof_client",
         ":xspace_times",
         "//client/async",
+        "//trace:threads_report",
         "//trace:report",
         "//trace:run_store",
         "//trace/model:wording",

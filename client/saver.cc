@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/download.h"
 #include "trace/model/wording.h"
+#include "trace/threads_report.h"
 
 namespace fleetprof::client {
 namespace {
@@ -214,7 +215,9 @@ Task<> Saver::Save(Member& member) {
   if (empty && fetch) {
     co_await crew_.loop().Until(events_known_.get_token());
     // Its trace says why it is empty. Of a large fleet, one such is enough.
-    fetch = !any_events_;
+    // But the rank that a hung job waits for may be merely asleep, and only its trace says where.
+    const bool is_rank = member.report->identity.rank && !options_.summary_only;
+    fetch = !any_events_ || is_rank || trace::MayHang(*member.report);
     any_events_ |= options_.summary_only;
   }
   if (unsaved && member.error.ok() && crew_.cancelled()) FailAfterStart(member, absl::CancelledError("cancelled."));

@@ -128,3 +128,30 @@ cc_test(
         "@deps//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "threads_report",
+    hdrs = ["threads_report.h"],
+    deps = [":report"],
+)
+
+cc_library(
+    name = "threads_json",
+    srcs = ["threads_json.cc"],
+    hdrs = ["threads_json.h"],
+    deps = [
+        ":threads_report",
+        "@deps//:absl",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
+    name = "thread_verdict",
+    srcs = ["thread_verdict.cc"],
+    hdrs = ["thread_verdict.h"],
+    deps = [
+        ":threads_report",
+        "@deps//:absl",
+    ],
+)

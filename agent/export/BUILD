@@ -54,6 +54,7 @@ cc_library(
         "//agent/device:activity",
         "//agent/recorder:recording",
         "//trace:report_json",
+        "//trace:threads_json",
         "//trace:xplane_names",
     ],
 )

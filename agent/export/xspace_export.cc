@@ -10,6 +10,7 @@
 #include "agent/export/device_plane.h"
 #include "agent/export/host_plane.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 #include "trace/xplane_names.h"
 
 namespace fleetprof::agent {
@@ -42,6 +43,7 @@ class XSpaceExport : public ExportPlan {
         activities_(activities),
         report_(report),
         report_json_(ReportText(report, options)),
+        threads_json_(report.threads != nullptr ? trace::ToJsonText(*report.threads, options.offset_ns) : ""),
         axis_(axis),
         options_(std::move(options)),
         limits_(std::move(limits)) {
@@ -137,6 +139,7 @@ class XSpaceExport : public ExportPlan {
     add(xplane::kProfileStopTime, wire::NumberField(wire::kStatUint, stop_unix_ns));
     add(xplane::kPart, wire::NumberField(wire::kStatInt, part));
     add(xplane::kReport, wire::TextField(wire::kStatString, report_json_));
+    if (part == 0 && !threads_json_.empty()) add(xplane::kThreads, wire::TextField(wire::kStatString, threads_json_));
     if (options_.error_ns) {
       add(xplane::kClockOffset, wire::NumberField(wire::kStatInt, options_.offset_ns));
       add(xplane::kClockDrift, wire::NumberField(wire::kStatInt, std::llround(options_.drift_ppb)));
@@ -152,6 +155,7 @@ class XSpaceExport : public ExportPlan {
   const std::span<const Activity> activities_;
   const trace::CaptureReport& report_;
   const std::string report_json_;
+  const std::string threads_json_;
   const TimeAxis axis_;
   const ExportOptions options_;  // With no default left open.
   const ExportLimits limits_;

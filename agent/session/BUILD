@@ -39,6 +39,7 @@ cc_library(
     deps = [
         "//agent/recorder:clock",
         "//local:registry",
+        "//trace:threads_report",
         "//local:settings",
         "@deps//:absl",
     ],

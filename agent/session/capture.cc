@@ -117,6 +117,7 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
   }
   auto recording = std::make_unique<Recording>(std::move(window_), options_.step_scope, stop_ticks);
   core_.EndCapture(sources_);
+  lease_->Sample();
   return MakeTrace(std::move(recording), *lease_, std::move(stop_reason), {});
 }
 
@@ -131,6 +132,7 @@ std::shared_ptr<const Trace> Capture::Cut(int64_t from_unix_ns, int64_t until_un
     const Anchor now = core_.recorder.clock().Read();
     past = Ring::Past{{.opened = now, .closed = now, .stop_ticks = now.ticks}, from_unix_ns};
   }
+  flight->lease().Sample();
   const int64_t complete_since = past->complete_since_unix_ns;
   auto recording = std::make_unique<Recording>(std::move(past->snapshot), options_.step_scope);
   if (complete_since > from_unix_ns) {
@@ -186,6 +188,10 @@ std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recor
     ExplainSource(facts, report);
   }
   if (flight_ != nullptr) std::exchange(flight_, nullptr)->Explain(report);
+  for (size_t index = 0; index < kSourceCount; ++index) {
+    if ((sources_ & Bit(static_cast<SourceId>(index))) != 0 && core_.sources[index] != nullptr)
+      core_.sources[index]->AddToReport(report);
+  }
   ExplainCapture(options_, report);
   lease_.reset();
   promise_.ReduceTo(export_bytes_);

@@ -80,7 +80,12 @@ std::optional<MemoryLimit> Cgroup::Memory() const {
 }
 
 std::optional<double> Cgroup::Cores() const {
-  std::optional<double> least;
+  const std::optional<trace::Throttling> throttling = Throttling();
+  return throttling ? std::optional(throttling->cores) : std::nullopt;
+}
+
+std::optional<trace::Throttling> Cgroup::Throttling() const {
+  std::optional<trace::Throttling> least;
   for (const std::string& folder : Folders("cpu")) {
     const std::pair<std::string, std::string> max = absl::StrSplit(local::ReadSmallFile(folder + "/cpu.max"), ' ');
     const bool version1 = max.first.empty();
@@ -88,7 +93,16 @@ std::optional<double> Cgroup::Cores() const {
     const std::optional<uint64_t> period = version1 ? ReadNumber(folder + "/cpu.cfs_period_us") : Number(max.second);
     if (quota.value_or(0) == 0 || period.value_or(0) == 0) continue;
     const double cores = static_cast<double>(*quota) / static_cast<double>(*period);
-    least = std::min(cores, least.value_or(cores));
+    if (least && least->cores <= cores) continue;
+    least = trace::Throttling{.cores = cores};
+    for (const std::string_view line : absl::StrSplit(local::ReadSmallFile(folder + "/cpu.stat"), '\n')) {
+      const std::pair<std::string_view, std::string_view> stat = absl::StrSplit(line, ' ');
+      const auto value = static_cast<int64_t>(Number(stat.second).value_or(0));
+      if (stat.first == "nr_periods") least->periods = value;
+      if (stat.first == "nr_throttled") least->throttled_periods = value;
+      if (stat.first == "throttled_time") least->throttled_ns = value;
+      if (stat.first == "throttled_usec") least->throttled_ns = value * 1000;
+    }
   }
   return least;
 }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/threads_report.h"
+
 namespace fleetprof::agent {
 
 struct MemoryLimit {
@@ -25,6 +27,9 @@ class Cgroup {
 
   // The smallest CPU quota above the process, in cores.
   std::optional<double> Cores() const;
+
+  // That quota, and how often it has held back its group since the group was made.
+  std::optional<trace::Throttling> Throttling() const;
 
  private:
   // The folders of the process's group and its ancestors that can be seen from here.

@@ -94,6 +94,7 @@ void ExplainCapture(const SessionOptions& options, trace::CaptureReport& report)
   std::vector<std::string> reasons;
   for (const trace::SourceReport& source : report.sources) {
     const bool ran = source.state == trace::SourceState::kRecorded;
+    if (ran && source.name == "threads" && report.sources.size() > 1) continue;
     reasons.push_back(absl::StrCat(source.name, ": ", ran ? "saw no events" : source.detail));
   }
   report.warnings.push_back(absl::StrCat("The trace is empty (", absl::StrJoin(reasons, "; "), ")."));

@@ -56,6 +56,9 @@ TEST_F(LimitsTest, FindsAnAncestorsLimit) {
   EXPECT_EQ(Cgroup(root_).Memory()->limit_bytes, 1000 * kMiB);
   EXPECT_EQ(Cgroup(root_).Memory()->used_bytes, 400 * kMiB);
   EXPECT_EQ(Cgroup(root_).Cores(), 1.5);
+  Put("/sys/fs/cgroup/pod/cpu.stat", "usage_usec 9\nnr_periods 40\nnr_throttled 7\nthrottled_usec 300");
+  EXPECT_EQ(Cgroup(root_).Throttling()->throttled_periods, 7);
+  EXPECT_EQ(Cgroup(root_).Throttling()->throttled_ns, 300'000);
 }
 
 TEST_F(LimitsTest, ReadsVersion1AsAContainerSeesIt) {

@@ -70,6 +70,7 @@ void SourceRunner::Lease::Flush(std::chrono::nanoseconds limit) {
 }
 
 void SourceRunner::Lease::Sample() {
+  if (const std::lock_guard lock(runner_.mutex_); runner_.exiting_) return;
   for (size_t source = 0; source < kSourceCount; ++source) {
     if ((sources_ & BitOf(source)) != 0 && runner_.sources_[source] != nullptr) runner_.sources_[source]->Sample();
   }

@@ -24,6 +24,7 @@ cc_library(
         "//agent/sources/nvtx",
         "//agent/sources/plugin",
         "//agent/sources/python",
+        "//agent/sources/threads",
         "//agent/sources/torch",
         "//local:source_names",
     ],

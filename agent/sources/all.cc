@@ -6,6 +6,7 @@
 #include "agent/sources/nvtx/nvtx_source.h"
 #include "agent/sources/plugin/catalog.h"
 #include "agent/sources/python/python_source.h"
+#include "agent/sources/threads/threads_source.h"
 #include "agent/sources/torch/torch_source.h"
 
 namespace fleetprof::agent {
@@ -18,6 +19,7 @@ Sources MakeSources(const SourceContext& context) {
   sources[static_cast<size_t>(SourceId::kCupti)] = cupti::MakeSource(context);
   sources[static_cast<size_t>(SourceId::kNvtx)] = nvtx::MakeSource(context);
   sources[static_cast<size_t>(SourceId::kLevelZero)] = level_zero::MakeSource(context);
+  sources[static_cast<size_t>(SourceId::kThreads)] = threads::MakeSource(context);
   plugin::MakeSources(context, sources);
   return sources;
 }

@@ -28,15 +28,24 @@ int Summary(const Arguments& arguments) {
   std::ranges::stable_sort(summaries, {}, [](const trace::Summary& summary) { return summary.identity.rank; });
 
   TellApart(summaries);
+  std::vector<trace::Peer> peers;
+  peers.reserve(summaries.size());
+  for (const trace::Summary& summary : summaries)
+    peers.push_back({summary.name, summary.identity.rank.has_value(), &summary.whereabouts});
+  const std::optional<trace::PeerFinding> hang = trace::FindStuckPeers(peers);
 
   if (as_json) {
-    nlohmann::ordered_json result = {{"path", run->path.native()}};
+    nlohmann::ordered_json result = {{"path", run->path.native()}, {"hang", nullptr}};
+    if (hang) {
+      result["hang"] = {
+          {"text", hang->finding.text}, {"evidence", hang->finding.evidence}, {"process", summaries[hang->peer].name}};
+    }
     for (const trace::Summary& summary : summaries) result["processes"].push_back(ToJson(summary));
     PrintResult(result, *loader);
   } else if (summaries.size() == 1) {
     PrintSummary(summaries.front());
   } else {
-    PrintSummaries(summaries);
+    PrintSummaries(summaries, hang);
   }
   return loader->exit_status();
 }

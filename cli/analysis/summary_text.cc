@@ -136,6 +136,43 @@ void PrintHost(const Summary& summary) {
   Print(threads.Render("  "));
 }
 
+void PrintStack(const trace::ThreadGroup& group) {
+  constexpr size_t kMaxFrames = 12;
+  const std::vector<trace::PythonFrame>& frames = group.stack.frames;
+  if (frames.empty()) return;
+  PrintLine();
+  PrintLine(absl::StrCat("  The stack of ", DescribeThread(group.threads[0]), ", innermost first:"));
+  for (const trace::PythonFrame& frame : std::span(frames).first(std::min(frames.size(), kMaxFrames)))
+    PrintLine(absl::StrCat("    ", frame.function, "  ", frame.file, ":", frame.line));
+  if (frames.size() > kMaxFrames) PrintLine("    and more, which --json lists");
+}
+
+void PrintThreadStates(const trace::ThreadStates& states) {
+  constexpr size_t kMaxRows = 12;
+  constexpr size_t kMaxStacks = 3;
+  PrintHeading(states.after_end < 0 ? absl::StrCat("Thread states, ", Time(-states.after_end), " before the end")
+                                    : "Thread states at the end");
+  Table table({{"STATE"}, {"CPU", kRight}, {"STILL FOR", kRight}, {"THREAD", Table::kLeft, 40}, {"WHERE"}});
+  uint64_t unlisted = states.threads_left_out;
+  for (size_t i = 0; i < states.groups.size(); ++i) {
+    const trace::ThreadGroup& group = states.groups[i];
+    const size_t others = group.threads.size() - 1;
+    if (i >= kMaxRows) {
+      unlisted += others + 1;
+      continue;
+    }
+    table.AddRow({std::string(VerdictName(group.verdict)), Share(group.cpu, states.span),
+                  group.unmoved > 0 ? Time(group.unmoved) : "-",
+                  absl::StrCat(DescribeThread(group.threads[0]), others > 0 ? absl::StrCat(" +", others) : ""),
+                  absl::StrCat(group.wait, group.place.empty() ? "" : " ", group.place)});
+  }
+  Print(table.Render("  "));
+  if (unlisted > 0) PrintLine(absl::StrCat("  and ", FormatCount(unlisted, "more thread")));
+  for (const trace::ThreadGroup& group : std::span(states.groups).first(std::min(states.groups.size(), kMaxStacks))) {
+    if (group.verdict == trace::ThreadVerdict::kStuck) PrintStack(group);
+  }
+}
+
 void PrintLosses(std::span<const Summary> summaries) {
   PrintHeading("Losses and warnings");
   for (const Summary& summary : summaries) {
@@ -158,6 +195,7 @@ void PrintDetail(const Summary& summary) {
   PrintDevices(summary);
   PrintKernels(summary);
   PrintHost(summary);
+  if (summary.thread_states != nullptr) PrintThreadStates(*summary.thread_states);
 }
 
 }  // namespace
@@ -167,7 +205,12 @@ void PrintSummary(const Summary& summary) {
   PrintLosses({&summary, 1});
 }
 
-void PrintSummaries(std::span<const Summary> summaries) {
+void PrintSummaries(std::span<const Summary> summaries, const std::optional<trace::PeerFinding>& hang) {
+  if (hang) {
+    PrintParagraph("", hang->finding.text);
+    PrintParagraph("", hang->finding.evidence);
+    PrintLine();
+  }
   Table table(
       {{"PROCESS"}, {"EVENTS", kRight}, {"STEPS", kRight}, {"STEP P50", kRight}, {"FIRST FINDING", Table::kLeft, 90}});
   for (const Summary& summary : summaries.first(std::min(summaries.size(), kMaxRowsOfProcesses))) {
@@ -179,8 +222,9 @@ void PrintSummaries(std::span<const Summary> summaries) {
   Print(table.Render());
   if (summaries.size() > kMaxRowsOfProcesses)
     PrintLine(absl::StrCat("and ", FormatCount(summaries.size() - kMaxRowsOfProcesses), " more, which --json lists"));
-  Print("\nThe process with the most events follows. For another, give --rank or its file.\n\n");
-  PrintDetail(*std::ranges::max_element(summaries, {}, &Summary::events));
+  Print(absl::StrCat("\nThe process ", hang ? "to look at first" : "with the most events",
+                     " follows. For another, give --rank or its file.\n\n"));
+  PrintDetail(hang ? summaries[hang->peer] : *std::ranges::max_element(summaries, {}, &Summary::events));
   PrintLosses(summaries);
 }
 

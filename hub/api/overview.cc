@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "trace/analysis/results_json.h"
+#include "trace/analysis/thread_states.h"
 #include "trace/model/wording.h"
 
 namespace fleetprof::hub {
@@ -61,6 +62,15 @@ trace::Finding Accuse(const trace::Stragglers& all, const trace::RankVerdict& ra
                     trace::FormatCount(all.rounds, round), ".");
   }
   return finding;
+}
+
+void AddStuckPeers(const OpenRun& run, const std::vector<Brief>& briefs, Json& findings) {
+  std::vector<trace::Peer> peers;
+  for (size_t place = 0; place < briefs.size(); ++place) {
+    const RunProcess& process = run.processes[place];
+    peers.push_back({process.name, process.record().rank != trace::lod::kNoNumber, &briefs[place].whereabouts});
+  }
+  if (const auto stuck = trace::FindStuckPeers(peers)) findings.Add(DescribeFinding(run, stuck->peer, stuck->finding, 0));
 }
 
 // Of each kind of finding, the weightiest that any process has.
@@ -154,6 +164,7 @@ absl::StatusOr<Json> MakeOverview(const OpenRun& run) {
   if (!profiles.ok()) return profiles.status();
   const absl::StatusOr<trace::Stragglers> stragglers = trace::FindStragglers(*profiles);
   Json findings = Json::Array();
+  AddStuckPeers(run, *briefs, findings);
   for (size_t i = 0; stragglers.ok() && i < std::min(stragglers->ranks.size(), kMostStragglersNamed); ++i) {
     const trace::RankVerdict& rank = stragglers->ranks[i];
     const auto place =

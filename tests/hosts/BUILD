@@ -5,6 +5,7 @@ cc_library(
     srcs = [
         "c_api.c",
         "cpp_api.cc",
+        "deadlock.c",
     ],
     # Each has a main, so they cannot be linked together.
     linkstatic = True,

@@ -43,12 +43,16 @@ cc_library(
         "findings.cc",
         "findings.h",
         "summary.cc",
+        "thread_states.cc",
     ],
     hdrs = [
         "device_time.h",
         "summary.h",
+        "thread_states.h",
     ],
     deps = [
+        "//trace:thread_verdict",
+        "//trace:xplane_names",
         ":losses",
         ":statistics",
         ":steps",
@@ -98,6 +102,7 @@ cc_library(
         ":compare",
         ":summary",
         "//trace:report_json",
+        "//trace:threads_json",
         "@deps//:json",
     ],
 )

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "trace/analysis/thread_states.h"
 #include "trace/model/wording.h"
 
 namespace fleetprof::trace {
@@ -31,6 +32,7 @@ class Finder {
   explicit Finder(const Summary& summary) : summary_(summary) {}
 
   std::vector<Finding> Run() && {
+    if (summary_.thread_states != nullptr) found_ = FindStuckThreads(*summary_.thread_states);
     FindLosses();
     FindSlowSteps();
     if (summary_.devices.empty()) {

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "nlohmann/json.hpp"
+#include "trace/analysis/thread_states.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 
 namespace fleetprof::trace {
 namespace {
@@ -95,6 +97,35 @@ Json OfThread(const ThreadTime& thread) {
   return {{"name", thread.name}, {"events", thread.events}, {"busy_ns", thread.busy}};
 }
 
+Json OfThreadState(const ThreadState& thread) {
+  return {{"id", thread.id},
+          {"name", thread.name},
+          {"cpu_ns", thread.cpu_ns},
+          {"total_cpu_ns", thread.total_cpu_ns},
+          {"still_ns", thread.still_ns}};
+}
+
+Json OfThreadGroup(const ThreadGroup& group) {
+  const ThreadState& first = group.threads[0];
+  return {{"verdict", VerdictName(group.verdict)},
+          {"wait", WaitName(first.wait)},
+          {"holder", first.holder != 0 ? Json(first.holder) : Json(nullptr)},
+          {"range", group.where ? Json(group.range) : Json(nullptr)},
+          {"stack", List(group.stack.frames, [](const PythonFrame& frame) { return ToJson(frame); })},
+          {"frames_left_out", group.stack.left_out},
+          {"threads", List(group.threads, OfThreadState)}};
+}
+
+Json OfThreadStates(const ThreadStates& states) {
+  return {{"unix_ns", states.unix_ns},
+          {"span_ns", states.span},
+          {"process_cpu_ns", states.process_cpu},
+          {"throttling", OrNull(states.throttling, [](const Throttling& throttling) { return ToJson(throttling); })},
+          {"gil_is_held", states.gil_is_held},
+          {"threads_left_out", states.threads_left_out},
+          {"groups", List(states.groups, OfThreadGroup)}};
+}
+
 int64_t Rounded(double nanoseconds) { return std::llround(nanoseconds); }
 
 Json OfChange(const Change& change) {
@@ -181,6 +212,7 @@ Json ToJson(const Summary& summary) {
       {"host_work_ns", summary.host_work},
       {"host", List(summary.host, OfHostTime)},
       {"threads", List(summary.threads, OfThread)},
+      {"thread_states", summary.thread_states != nullptr ? OfThreadStates(*summary.thread_states) : Json(nullptr)},
       {"losses", summary.losses},
       {"report", OrNull(summary.report, [](const CaptureReport& report) { return ToJson(report); })}};
 }

@@ -7,6 +7,7 @@
 #include "trace/analysis/findings.h"
 #include "trace/analysis/losses.h"
 #include "trace/analysis/steps.h"
+#include "trace/analysis/thread_states.h"
 #include "trace/model/classify.h"
 
 namespace fleetprof::trace {
@@ -217,6 +218,9 @@ Summary Summarize(const Symbols& symbols, const Process& process, size_t top) {
                      .report = process.report,
                      .losses = DescribeLosses(process)};
   Summarizer(symbols, process, summary).Run();
+  summary.thread_states = JudgeThreads(symbols, process);
+  if (summary.thread_states != nullptr) summary.whereabouts = WhereaboutsOf(*summary.thread_states);
+  if (summary.report) summary.report->threads.reset();
   summary.findings = MakeFindings(summary);
   const auto keep_top = [&](auto& rows) {
     if (top != 0 && rows.size() > top) rows.resize(top), rows.shrink_to_fit();

@@ -7,6 +7,7 @@
 #define FLEETPROF_TRACE_ANALYSIS_SUMMARY_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,6 +67,16 @@ struct ThreadTime {
   int64_t busy = 0;  // Inside any range.
 };
 
+// Where a process stands, in words that are the same for peers that stand in the same place.
+struct Whereabouts {
+  bool is_stuck = false;
+  std::string place;
+
+  auto operator<=>(const Whereabouts&) const = default;
+};
+
+struct ThreadStates;  // See thread_states.h.
+
 struct Summary {
   std::string name;
   std::string file;
@@ -90,6 +101,10 @@ struct Summary {
   int64_t in_collectives = 0;
   int64_t in_operators = 0;    // Or in collectives.
   Distribution operator_time;  // Of the outermost.
+
+  // Both are empty unless the source `threads` ran.
+  std::shared_ptr<const ThreadStates> thread_states;
+  std::optional<Whereabouts> whereabouts;
 
   std::optional<CaptureReport> report;
   std::vector<std::string> losses;

@@ -35,6 +35,7 @@ cc_library(
     deps = [
         ":output_file",
         "//trace:report_json",
+        "//trace:threads_json",
         "//trace:utf8",
         "//trace:xplane_names",
         "//trace/analysis:losses",

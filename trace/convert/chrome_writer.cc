@@ -5,6 +5,7 @@
 #include "trace/model/classify.h"
 #include "trace/model/json_text.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 #include "trace/utf8.h"
 #include "trace/xplane_names.h"
 
@@ -73,6 +74,7 @@ class ChromeWriter {
     Text("command", ToUtf8(identity.command));
     if (identity.rank) Number("rank", *identity.rank);
     if (process.report) Text("report", ToJsonText(*process.report));
+    if (process.report && process.report->threads != nullptr) Text("threads", ToJsonText(*process.report->threads));
     Key("warnings");
     out_ += '[';
     for (const std::string& warning : process.warnings) {

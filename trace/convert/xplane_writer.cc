@@ -14,6 +14,7 @@
 #include "trace/model/wire.h"
 #include "trace/model/wording.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 #include "trace/utf8.h"
 #include "trace/xplane_names.h"
 
@@ -77,6 +78,8 @@ class XPlaneWriter {
     if (processes_.size() == 1) {
       const Process& process = processes_[0];
       if (process.report) plane.AddStat(xplane::kReport, ToJsonText(*process.report));
+      if (process.report && process.report->threads != nullptr)
+        plane.AddStat(xplane::kThreads, ToJsonText(*process.report->threads));
       if (process.identity.rank) plane.AddStat(xplane::kRank, *process.identity.rank);
       if (process.identity.pid != 0) plane.AddStat(xplane::kProcessId, process.identity.pid);
     }

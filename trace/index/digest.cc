@@ -26,8 +26,12 @@ void Fields(C& codec, StepTime& step) {
   codec(step.start, step.duration, step.in_collectives, step.number);
 }
 template <typename C>
+void Fields(C& codec, Whereabouts& whereabouts) {
+  codec(whereabouts.is_stuck, whereabouts.place);
+}
+template <typename C>
 void Fields(C& codec, Brief& brief) {
-  codec(brief.findings, brief.losses, brief.steps, brief.summary_json);
+  codec(brief.findings, brief.losses, brief.steps, brief.whereabouts, brief.summary_json);
 }
 template <typename C>
 void Fields(C& codec, NamedTime& named) {
@@ -150,9 +154,10 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
     rows.kernels = TakeRows(summary.kernels, rows.left_out);
     rows.host = TakeRows(summary.host, rows.left_out);
     summary.threads.clear();
+    summary.thread_states.reset();
     summary.file.erase(0, summary.file.rfind('/') + 1);
     briefs.push_back(
-        {summary.findings, summary.losses, MeasureSteps(trace.symbols, process, profile), ToJsonText(summary)});
+        {summary.findings, summary.losses, MeasureSteps(trace.symbols, process, profile), summary.whereabouts, ToJsonText(summary)});
   }
   absl::Status status = file.Append(Header());
   status.Update(AppendPart(file, briefs));

@@ -34,6 +34,7 @@ struct Brief {
   std::vector<Finding> findings;
   std::vector<std::string> losses;
   std::vector<StepTime> steps;
+  std::optional<Whereabouts> whereabouts;
   std::string summary_json;  // As `fleetprof summary --json` has it, with empty tables.
 };
 

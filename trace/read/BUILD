@@ -77,6 +77,7 @@ cc_library(
     deps = [
         ":input",
         "//trace:report_json",
+        "//trace:threads_json",
         "//trace:utf8",
         "//trace:xplane_names",
         "//trace/model",
@@ -100,6 +101,7 @@ cc_library(
         ":input",
         ":json_cursor",
         "//trace:report_json",
+        "//trace:threads_json",
         "//trace:utf8",
         "//trace:xplane_names",
         "//trace/model",

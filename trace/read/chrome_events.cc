@@ -11,6 +11,7 @@
 #include "trace/model/classify.h"
 #include "trace/model/wording.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 #include "trace/utf8.h"
 #include "trace/xplane_names.h"
 
@@ -237,6 +238,7 @@ absl::Status ChromeEvents::AddProcessMetadata(Group& group, const ChromeEvent& e
   if (absl::StatusOr<CaptureReport> report = ReportFromJsonText(text("report")); report.ok()) {
     process.identity = report->identity;
     process.report = *std::move(report);
+    process.report->threads = ThreadsFromJsonText(text("threads")).value_or(nullptr);
   } else {
     process.identity = {
         .host = text("host"), .pid = number("pid").value_or(0), .command = text("command"), .rank = number("rank")};

@@ -9,6 +9,7 @@
 #include "trace/model/wording.h"
 #include "trace/read/xplane_events.h"
 #include "trace/report_json.h"
+#include "trace/threads_json.h"
 #include "trace/utf8.h"
 #include "trace/xplane_names.h"
 
@@ -83,7 +84,12 @@ void XPlaneReader::ReadPlaneStats(const XPlaneOutline::Plane& plane, PlaneDecode
     if (key == xplane::kReport) {
       absl::StatusOr<CaptureReport> report = ReportFromJsonText(text);
       if (!report.ok()) Warn(absl::StrCat("what was lost is unknown: ", report.status().message()));
-      if (report.ok()) process.report = *std::move(report);
+      if (report.ok() && !process.report) process.report = *std::move(report);
+    }
+    if (key == xplane::kThreads && process.report) {
+      const absl::StatusOr<std::shared_ptr<const ThreadsReport>> threads = ThreadsFromJsonText(text);
+      if (!threads.ok()) Warn(ToUtf8(threads.status().message()));
+      process.report->threads = threads.value_or(nullptr);
     }
   }
 }

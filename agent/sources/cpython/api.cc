@@ -32,7 +32,16 @@ void BindFunctions(LoadedLibrary& library, Api& api) {
   FLEETPROF_REQUIRE(PyEval_GetFrame);
   FLEETPROF_REQUIRE(PyFrame_GetBack);
   FLEETPROF_REQUIRE(PyFrame_GetCode);
+  FLEETPROF_REQUIRE(PyFrame_GetLineNumber);
+  FLEETPROF_REQUIRE(PyDict_Keys);
+  FLEETPROF_REQUIRE(PyDict_GetItem);
+  FLEETPROF_REQUIRE(PyList_Size);
+  FLEETPROF_REQUIRE(PyList_GetItem);
   library.Require("_Py_NoneStruct", api.none);
+  if (api.minor_version >= 10) {
+    FLEETPROF_REQUIRE(PyGC_Disable);
+    FLEETPROF_REQUIRE(PyGC_Enable);
+  }
   if (api.has_monitoring()) {
     FLEETPROF_REQUIRE(PyFrame_GetVarString);
   } else {

@@ -57,7 +57,16 @@ struct Api {
   Object* (*PyEval_GetFrame)();
   Object* (*PyFrame_GetBack)(Object*);
   Object* (*PyFrame_GetCode)(Object*);
+  int (*PyFrame_GetLineNumber)(Object*);
+  Object* (*PyDict_Keys)(Object*);
+  Object* (*PyDict_GetItem)(Object*, Object*);
+  ssize_t (*PyList_Size)(Object*);
+  Object* (*PyList_GetItem)(Object*, ssize_t);
   Object* none;
+
+  // From 3.10, and null before.
+  int (*PyGC_Disable)();
+  int (*PyGC_Enable)();
 
   // From 3.12.
   Object* (*PyFrame_GetVarString)(Object*, const char*);

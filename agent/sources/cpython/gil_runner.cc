@@ -13,7 +13,8 @@ constexpr std::chrono::seconds kShutdownPatience(1);
 // Longer, since to give up on a thread that is only starved of the processor may crash the host.
 constexpr std::chrono::seconds kEntryPatience(30);
 
-GilRunner* exit_watcher = nullptr;  // Guarded by the GIL.
+// The head of a list, which is in the order in which atexit calls back: the latest first. Guarded by the GIL.
+GilRunner* exit_watcher = nullptr;
 
 }  // namespace
 
@@ -85,13 +86,14 @@ void GilRunner::Serve() {
 void GilRunner::WatchForShutdown() {
   if (std::exchange(watching_, true)) return;
   static constexpr FunctionDefinition kOnExit{"fleetprof_exit", OnPythonExit};
-  exit_watcher = this;
   const Ref callback(python_, python_.PyCFunction_NewEx(&kOnExit, nullptr, nullptr));
-  if (callback) Ref(python_, python_.PyImport_ImportModule("atexit")).Call("register", "O", callback.get());
+  const Ref module(python_, python_.PyImport_ImportModule("atexit"));
+  if (callback && module.Call("register", "O", callback.get())) earlier_watcher_ = std::exchange(exit_watcher, this);
 }
 
 Object* GilRunner::OnPythonExit(Object* /*self*/, Object* const* /*arguments*/, ssize_t /*count*/) {
   GilRunner& runner = *exit_watcher;
+  if (runner.earlier_watcher_ != nullptr) exit_watcher = runner.earlier_watcher_;
   std::unique_lock lock(runner.mutex_);
   runner.shut_down_ = true;
   runner.changed_.notify_all();

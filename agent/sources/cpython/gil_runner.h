@@ -50,7 +50,9 @@ class GilRunner {
   ForkGate& fork_gate_;
   const std::function<void()> job_;
   const std::function<void()> at_shutdown_;
-  bool watching_ = false;  // Guarded by the GIL.
+  // Guarded by the GIL.
+  bool watching_ = false;
+  GilRunner* earlier_watcher_ = nullptr;
 
   std::mutex mutex_;  // Never held while waiting for the GIL.
   std::condition_variable changed_;
