@@ -93,6 +93,8 @@ cc_library(
         ":trial_capture",
         "//agent/ring:recovery",
         "//cli/device_check",
+        "//cli/doctor:program",
+        "//cli/doctor:target",
         "//client:capture",
         "//client:configure",
         "//client:processes",

@@ -4,7 +4,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "client/credentials.h"
 #include "local/settings.h"
 
 namespace fleetprof::cli {
@@ -34,7 +33,7 @@ std::vector<std::string> CredentialVariables() {
   return variables;
 }
 
-absl::Status UseCredentialOptions(const Arguments& arguments) {
+absl::StatusOr<client::CredentialOptions> ReadCredentialOptions(const Arguments& arguments) {
   absl::Status status;
   const auto text = [&](std::string_view option) -> std::string {
     if (arguments.Has(option)) {
@@ -52,7 +51,7 @@ absl::Status UseCredentialOptions(const Arguments& arguments) {
     if (!parsed) status = absl::InvalidArgumentError(absl::StrCat(VariableOf(option), " is ", parsed.error));
     return parsed.value;
   };
-  const client::CredentialOptions options = {.tls = is_on("--tls"),
+  client::CredentialOptions options = {.tls = is_on("--tls"),
                                              .ca_file = text("--tls-ca"),
                                              .cert_file = text("--tls-cert"),
                                              .key_file = text("--tls-key"),
@@ -61,9 +60,16 @@ absl::Status UseCredentialOptions(const Arguments& arguments) {
                                              .insecure = is_on("--insecure")};
   if (arguments.Has("--insecure") && options.UsesTls())
     return absl::InvalidArgumentError("give --insecure or TLS, not both");
+  if (!status.ok()) return status;
+  return options;
+}
+
+absl::Status UseCredentialOptions(const Arguments& arguments) {
+  const absl::StatusOr<client::CredentialOptions> options = ReadCredentialOptions(arguments);
+  if (!options.ok()) return options.status();
   // gRPC logs each failed handshake, of which the result tells in plain words.
-  if (options.UsesTls()) absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-  return status.ok() ? client::UseCredentials(options) : status;
+  if (options->UsesTls()) absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  return client::UseCredentials(*options);
 }
 
 }  // namespace fleetprof::cli

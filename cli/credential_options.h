@@ -5,15 +5,19 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "cli/command.h"
+#include "client/credentials.h"
 
 namespace fleetprof::cli {
 
 std::vector<Option> CredentialOptionGroup();
 std::vector<std::string> CredentialVariables();
 
-// Makes every later call to an agent use them. An error is wrong usage.
+// An error is wrong usage.
+absl::StatusOr<client::CredentialOptions> ReadCredentialOptions(const Arguments& arguments);
+
+// Also makes every later call to an agent use them.
 absl::Status UseCredentialOptions(const Arguments& arguments);
 
 }  // namespace fleetprof::cli

@@ -13,10 +13,11 @@
 #include "cli/client_options.h"
 #include "cli/credential_options.h"
 #include "cli/device_check/device_check.h"
+#include "cli/doctor/program.h"
+#include "cli/doctor/target.h"
 #include "cli/installation.h"
-#include "cli/results.h"
+#include "cli/output.h"
 #include "cli/trial_capture.h"
-#include "client/processes.h"
 #include "local/registry.h"
 #include "local/settings.h"
 #include "local/version.h"
@@ -87,24 +88,11 @@ void CheckInstallation(absl::Duration timeout, std::vector<Check>& checks) {
   }
 }
 
-void CheckProcess(const client::Process& process, std::vector<Check>& checks) {
-  if (!process.agent) {
-    checks.push_back(process.xprof_server
-                         ? Check{Verdict::kOk, process.name, "XProf's own server: `capture --duration` works"}
-                         : Check{Verdict::kFailed, process.name, std::string(process.error.message())});
-    return;
-  }
-  const client::AgentStatus& status = process.status;
-  checks.push_back({status.version == kVersion && !status.session ? Verdict::kOk : Verdict::kNote, process.name,
-                    absl::StrCat(status.identity.command, " on ", status.identity.host, ", agent ", status.version,
-                                 ", ", status.session ? DescribeSession(*status.session) : "idle")});
-  for (const client::SourceStatus& source : status.sources) {
-    const std::string_view state = !source.available   ? "unavailable"
-                                   : source.is_default ? "on by default"
-                                                       : "on when named";
-    checks.push_back({source.available ? Verdict::kOk : Verdict::kNote, absl::StrCat(process.name, " ", source.name),
-                      absl::StrCat(state, source.detail.empty() ? "" : ": ", source.detail)});
-  }
+Check CheckProgram(const std::string& command) {
+  const absl::StatusOr<std::optional<Obstacle>> obstacle = InspectProgram(command);
+  if (!obstacle.ok()) return {Verdict::kFailed, command, std::string(obstacle.status().message())};
+  if (*obstacle) return {Verdict::kFailed, command, "it " + (*obstacle)->text};
+  return {Verdict::kOk, command, "it can load the agent"};
 }
 
 int Doctor(const Arguments& arguments) {
@@ -123,9 +111,9 @@ int Doctor(const Arguments& arguments) {
          CheckDevice(device, InstallationFolder(), scratch, std::max(request->timeout, kShortestDeviceTimeout)))
       checks.push_back(std::move(check));
   }
-  for (const client::Process& process : client::FindProcesses(request->targets, request->timeout)) {
-    CheckProcess(process, checks);
-  }
+  if (arguments.Has("--program")) checks.push_back(CheckProgram(arguments.Get("--program")));
+  const client::CredentialOptions credentials = ReadCredentialOptions(arguments).value_or(client::CredentialOptions{});
+  for (Check& check : CheckTargets(request->targets, credentials, request->timeout)) checks.push_back(std::move(check));
 
   constexpr std::array kVerdicts = {"ok", "note", "failed"};
   Table table;
@@ -148,14 +136,15 @@ int Doctor(const Arguments& arguments) {
 
 Command DoctorCommand() {
   std::vector<Option> options = ClientOptions(/*needs_target=*/false);
+  options.push_back({"--program", "FILE", "Say whether this program can load the agent, without running it"});
   options.push_back({"--device", "KIND", "Run and capture known work on the first card of this kind: cuda or xpu"});
   return {.name = "doctor",
-          .summary = "Check the installation, and what a process can record",
+          .summary = "Check the installation, and say why a process cannot be captured",
           .details = TargetHelp() +
                      "\nIt checks the agent, the runtime folder and the FLEETPROF_* variables, and captures a process "
                      "of its own.\n"
-                     "For each target it says which sources can run, and why the others cannot.\n",
-          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012", "fleetprof doctor --device cuda"},
+                     "For each target it says which sources can run and how much memory a capture gets, or why it cannot be reached.\n",
+          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012", "fleetprof doctor pid:4711", "fleetprof doctor --device cuda"},
           .options = std::move(options),
           .run = Doctor};
 }

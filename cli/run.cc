@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cli/agent_commands.h"
+#include "cli/doctor/program.h"
 #include "cli/installation.h"
 #include "local/credentials.h"
 #include "local/launcher.h"
@@ -156,7 +157,11 @@ void AppendToVariable(const char* name, const std::string& entry) {
   setenv(name, (value.empty() ? entry : absl::StrCat(value, ":", entry)).c_str(), 1);
 }
 
-void ExportAgent() {
+void ExportAgent(const std::string& program) {
+  if (const std::optional<Obstacle> obstacle = InspectProgram(program).value_or(std::nullopt);
+      obstacle && obstacle->is_fatal) {
+    return Warn(absl::StrCat(ShellWord(program), " ", obstacle->text, " Running without the agent."));
+  }
   const absl::StatusOr<std::string> agent = PreloadableAgent();
   // The program matters more than its profile.
   if (!agent.ok()) return Warn(absl::StrCat(agent.status().message(), " Running without it."));
@@ -189,7 +194,7 @@ int Run(const Arguments& arguments) {
     }
     setenv("FLEETPROF_OUTPUT_PID", absl::StrCat(getpid()).c_str(), 1);
   }
-  ExportAgent();
+  ExportAgent(arguments.All("COMMAND").front());
   return Exec(arguments.All("COMMAND"));
 }
 

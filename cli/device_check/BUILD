@@ -12,7 +12,7 @@ cc_library(
     name = "device_check",
     srcs = ["device_check.cc"],
     hdrs = ["device_check.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = ["//cli:__subpackages__"],
     deps = [
         ":known_work",
         "//trace/model",

@@ -93,7 +93,10 @@ void Fail(const std::string& cause) {
 
 void* OpenLibrary(const char* file) {
   void* const library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) Fail(std::string("cannot load ") + dlerror() + ". Is it installed?");
+  if (library == nullptr) {
+    Fail(std::string("cannot load ") + dlerror() +
+         ". Install the device's driver. In a container, ask for the device, as with `docker run --gpus all`.");
+  }
   return library;
 }
 

@@ -44,7 +44,7 @@ class CuptiSource final : public DeviceSource {
         return {true, description_ + (is_attached_ ? ". CUPTI is attached to the process" : "")};
     }
     return Driver::IsLoaded(context_.fork_gate) ? Availability{true, "CUDA's driver is loaded"}
-                                                : Availability{false, Driver::kAbsent};
+                                                : Availability{false, Driver::ExplainAbsence(context_.fork_gate)};
   }
 
   absl::Status Attach(const SourceOptions& options) override {

@@ -1,5 +1,7 @@
 #include "agent/sources/cupti/driver.h"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "agent/sources/loaded_library.h"
@@ -7,6 +9,14 @@
 namespace fleetprof::agent::cupti {
 
 bool Driver::IsLoaded(ForkGate& fork_gate) { return FindExport(fork_gate, "cuDeviceGetCount").has_value(); }
+
+const char* Driver::ExplainAbsence(ForkGate& fork_gate) {
+  // The second is WSL's.
+  const bool has_device = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+  if (has_device || !FindExport(fork_gate, "cudaRuntimeGetVersion")) return kAbsent;
+  return "CUDA's runtime is loaded, but the process sees no NVIDIA driver (/dev/nvidiactl). Install it, or give the "
+         "container a GPU: `docker run --gpus all`, or the resource nvidia.com/gpu";
+}
 
 absl::StatusOr<Driver> Driver::Bind(ForkGate& fork_gate) {
   const auto found = FindExport(fork_gate, "cuDeviceGetCount");

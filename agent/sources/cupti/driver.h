@@ -16,6 +16,9 @@ class Driver {
  public:
   static constexpr char kAbsent[] = "CUDA's driver is not loaded";
 
+  // kAbsent, with the fix if the process is built for CUDA and could not load it.
+  static const char* ExplainAbsence(ForkGate& fork_gate);
+
   static bool IsLoaded(ForkGate& fork_gate);
 
   // UNAVAILABLE if it is not loaded.
