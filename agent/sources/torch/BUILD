@@ -7,6 +7,7 @@ cc_library(
         "range_hooks.cc",
         "self_check.cc",
         "step_tracker.cc",
+        "survey.cc",
         "torch_source.cc",
     ],
     hdrs = [
@@ -18,6 +19,7 @@ cc_library(
         "range_names.h",
         "self_check.h",
         "step_tracker.h",
+        "survey.h",
         "torch_source.h",
     ],
     copts = ["-fno-plt"],
@@ -28,6 +30,7 @@ cc_library(
         "//agent/sources:per_thread",
         "//agent/sources:source",
         "//agent/sources/cpython",
+        "//trace:report",
         "//trace:xplane_names",
         "@deps//:absl",
     ],

@@ -1,5 +1,7 @@
 #include "agent/sources/torch/module_listener.h"
 
+#include "agent/sources/torch/survey.h"
+
 namespace fleetprof::agent::torch {
 
 using cpython::Object;
@@ -7,6 +9,10 @@ using cpython::Ref;
 
 absl::Status ModuleListener::Start(const cpython::Api& python) {
   python_ = &python;
+  if (Ref engine = FindEngineStep(python); engine && !std::exchange(follows_engine_, true)) {
+    code_ = engine.Release();
+    steps_.Reset();  // A module that is being called will not be seen to return.
+  }
   if (code_ != nullptr) return absl::OkStatus();
   const Ref module = Ref::Module(python, "torch.nn.modules.module").Attribute("Module");
   if (!module) return absl::UnavailableError("torch.nn has not been imported");
@@ -21,8 +27,22 @@ absl::Status ModuleListener::Start(const cpython::Api& python) {
 void ModuleListener::OnEnter(Object* /*code*/) {
   if (!steps_.EnterModule() || !recorder_.Wants(SourceId::kTorch)) return;
   const Ref frame = Ref::Borrow(*python_, python_->PyEval_GetFrame());
+  if (frame && follows_engine_) return BeginBatch(frame.get());
   // A capture mostly begins in the middle of a step, whose remaining layers must not pass for steps.
   if (frame && !HasOuterModule(frame.get())) steps_.BeginModuleStep(ClassName(frame.get()));
+}
+
+void ModuleListener::BeginBatch(Object* frame) {
+  const long tokens = Variable(frame, "scheduler_output").Attribute("total_num_scheduled_tokens").Number();
+  // A batch of none only tells the worker which requests have ended.
+  if (tokens == 0) return;
+  const fleetprof_arg size = fleetprof_int("tokens", tokens);
+  steps_.BeginModuleStep("execute_model", std::span(&size, tokens > 0 ? 1 : 0));
+}
+
+Ref ModuleListener::Variable(Object* frame, const char* name) const {
+  return python_->has_monitoring() ? Ref(*python_, python_->PyFrame_GetVarString(frame, name))
+                                   : Ref::Borrow(*python_, frame).Attribute("f_locals").Item(name);
 }
 
 bool ModuleListener::HasOuterModule(Object* frame) const {
@@ -34,8 +54,7 @@ bool ModuleListener::HasOuterModule(Object* frame) const {
 }
 
 std::string ModuleListener::ClassName(Object* frame) const {
-  const Ref self = python_->has_monitoring() ? Ref(*python_, python_->PyFrame_GetVarString(frame, "self"))
-                                             : Ref::Borrow(*python_, frame).Attribute("f_locals").Item("self");
+  const Ref self = Variable(frame, "self");
   const std::string name = self ? Ref(*python_, python_->PyObject_Type(self.get())).Attribute("__name__").Text() : "";
   return name.empty() ? "Module" : name;
 }

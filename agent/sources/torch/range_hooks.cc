@@ -134,7 +134,12 @@ void RangeHooks::SetLayout(const std::optional<Layout>& layout) {
 
 // Flattened so that the recorder's look-up is compiled for this one class of event.
 [[gnu::flatten]] std::unique_ptr<Context> RangeHooks::StartOperator(const RecordFunction* range) {
-  return Hold(hooks->Begin(kOperator, hooks->abi_.name(range), range), hooks->pools_.Get());
+  const std::string_view name = hooks->abi_.name(range);
+  if (IsCollectiveOperator(name)) [[unlikely]] {
+    constexpr EventClass kCollective{SourceId::kTorch, EventKind::kScope, Role::kCollective};
+    return Hold(hooks->Begin(kCollective, name, range), hooks->pools_.Get());
+  }
+  return Hold(hooks->Begin(kOperator, name, range), hooks->pools_.Get());
 }
 
 std::unique_ptr<Context> RangeHooks::StartBackward(const RecordFunction* range) {

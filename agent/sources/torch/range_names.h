@@ -20,6 +20,9 @@ constexpr bool IsCollective(std::string_view name) {
   return backend == "gloo" || backend == "mpi" || backend == "ucc" || backend == "cncl" || backend.ends_with("ccl");
 }
 
+// "_C::shm_allreduce": an operator with which vLLM's workers on CPUs communicate, with no backend of PyTorch's.
+constexpr bool IsCollectiveOperator(std::string_view name) { return name.starts_with("_C::shm_"); }
+
 }  // namespace fleetprof::agent::torch
 
 #endif  // FLEETPROF_AGENT_SOURCES_TORCH_RANGE_NAMES_H_

@@ -49,10 +49,10 @@ bool StepTracker::EnterModule() {
   return thread != nullptr && thread->module_depth++ == 0 && thread->script_depth->load(std::memory_order_relaxed) == 0;
 }
 
-void StepTracker::BeginModuleStep(std::string_view name) {
+void StepTracker::BeginModuleStep(std::string_view name, std::span<const fleetprof_arg> args) {
   Thread* const thread = ThisThread();
   if (thread == nullptr) return;
-  thread->module_step = recorder_.Begin({SourceId::kTorch, EventKind::kScope, Role::kModuleStep}, name);
+  thread->module_step = recorder_.Record({SourceId::kTorch, EventKind::kScope, Role::kModuleStep}, name, args);
   found_steps_.store(true, std::memory_order_relaxed);
 }
 

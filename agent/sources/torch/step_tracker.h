@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -50,7 +51,7 @@ class StepTracker {
 
   // If it returns true, the module is the outermost that has been seen to enter, and BeginModuleStep may follow.
   bool EnterModule();
-  void BeginModuleStep(std::string_view name);
+  void BeginModuleStep(std::string_view name, std::span<const fleetprof_arg> args = {});
   void LeaveModule();
 
   // The caller records a TorchScript function itself, as a step if `is_step`.

@@ -10,6 +10,8 @@
 #include "agent/sources/torch/range_hooks.h"
 #include "agent/sources/torch/self_check.h"
 #include "agent/sources/torch/step_tracker.h"
+#include "agent/sources/torch/survey.h"
+#include "trace/report.h"
 
 namespace fleetprof::agent::torch {
 namespace {
@@ -43,6 +45,9 @@ class TorchSource final : public Source {
     if (!hooks_->IsInstalled(options.operators, shapes))
       CallPyTorch([&] { hooks_->Install(options.operators, shapes); });
 
+    if (has_python_) survey_.Poll();
+    // The listener chooses what to follow as it starts, which may have been before the engine was imported.
+    if (survey_.has_engine() && !std::exchange(knows_engine_, true)) monitor_->StopListening(CallMonitor::kOneFunction);
     const absl::Status modules = has_python_ ? monitor_->Listen(CallMonitor::kOneFunction, modules_) : absl::OkStatus();
     const bool deaf = has_python_ && monitor_->OneFunctionIsDeaf();
     const std::lock_guard lock(mutex_);
@@ -58,6 +63,7 @@ class TorchSource final : public Source {
   void Detach() override {
     if (!std::exchange(attached_, false)) return;
     CallPyTorch([&] { hooks_->Remove(); });
+    survey_.Restart();
     monitor_->StopListening(CallMonitor::kOneFunction);
     const std::lock_guard lock(mutex_);
     module_problem_.clear();
@@ -78,8 +84,13 @@ class TorchSource final : public Source {
     return notes;
   }
 
+  void AddToReport(trace::CaptureReport& report) override {
+    if (!report.identity.rank) report.identity.rank = survey_.rank();
+  }
+
   void AfterFork() override {
     new (&mutex_) std::mutex;
+    survey_.AfterFork();
     steps_.Reset();
     monitor_->AfterFork();
   }
@@ -132,12 +143,14 @@ class TorchSource final : public Source {
   const std::shared_ptr<CallMonitor> monitor_;
   StepTracker steps_{recorder_};
   ModuleListener modules_{recorder_, steps_};
+  Survey survey_{fork_gate_};
 
   // For the thread that attaches.
   std::unique_ptr<RangeHooks> hooks_;
   std::optional<absl::Status> layout_;  // Empty until it has been looked for.
   bool saw_loading_ = false;
   bool has_python_ = false;
+  bool knows_engine_ = false;
   bool attached_ = false;
 
   // Only the thread that attaches writes these.
