@@ -46,6 +46,13 @@ def test_a_whole_run_has_the_first_operator_of_main(machine, hosts):
     assert [event.stats["shapes"] for event in only_trace(machine.logdir).named("aten::relu")] == ["float32[2,2]"]
 
 
+def test_each_rank_under_mpi_saves_its_steps_in_one_run(machine, hosts):
+    mpirun = [TEST_ENV / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:2", "-n", "2"]
+    machine.run(*mpirun, FLEETPROF, "run", "--output", machine.logdir, "--", hosts / "plain", input="")
+    processes = machine.fleetprof_json("summary", machine.logdir)["processes"]
+    assert [(each["identity"]["rank"], each["steps"][0]["name"]) for each in processes] == [(0, "forward"), (1, "forward")]
+
+
 @pytest.mark.parametrize("order", ["agent_first", "torch_first"])
 def test_a_linked_program_records_its_whole_run_and_itself(machine, hosts, order):
     result = machine.run(hosts / order, input="record\n", env={"FLEETPROF_OUTPUT": "whole"})
