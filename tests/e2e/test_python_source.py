@@ -250,3 +250,25 @@ def test_python_may_exit_just_as_the_source_reaches_for_the_gil(machine, executa
     env = {"LD_PRELOAD": f"./stall.so {AGENT}", "FLEETPROF_OUTPUT": "logs", "FLEETPROF_SOURCES": "python"}
     program = "import os\nwhile not os.path.exists('stalled'): pass"
     assert machine.run(executable, "-c", program, env=env).stderr == ""
+
+
+def test_python_may_exit_while_the_source_imports(machine, executable):
+    linger = "int usleep(unsigned); __attribute__((destructor)) static void linger(void) { usleep(1500000); }"
+    machine.run(CC, "-xc", "-", "-shared", "-fPIC", "-o", "linger.so", input=linger)
+    program = """
+        import sys, threading, time
+        importing = threading.Event()
+
+        class Stall:
+            def find_spec(name, *_):
+                importing.set()
+                time.sleep(0.7)
+
+        sys.modules.pop("atexit", None)
+        sys.meta_path.insert(0, Stall)
+        print("ready")
+        importing.wait()
+    """
+    host = machine.serve_python(program, executable, env={"LD_PRELOAD": "./linger.so"})
+    machine.fleetprof("start", host.address, "--sources", "python", status=None)
+    host.finish()

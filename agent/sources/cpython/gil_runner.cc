@@ -86,8 +86,9 @@ void GilRunner::Serve() {
 void GilRunner::WatchForShutdown() {
   if (std::exchange(watching_, true)) return;
   static constexpr FunctionDefinition kOnExit{"fleetprof_exit", OnPythonExit};
-  const Ref callback(python_, python_.PyCFunction_NewEx(&kOnExit, nullptr, nullptr));
+  // First, since an import may let go of the GIL. If the thread is ended in there, it must hold no reference to drop.
   const Ref module(python_, python_.PyImport_ImportModule("atexit"));
+  const Ref callback(python_, python_.PyCFunction_NewEx(&kOnExit, nullptr, nullptr));
   if (callback && module.Call("register", "O", callback.get())) earlier_watcher_ = std::exchange(exit_watcher, this);
 }
 
