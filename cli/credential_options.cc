@@ -52,12 +52,12 @@ absl::StatusOr<client::CredentialOptions> ReadCredentialOptions(const Arguments&
     return parsed.value;
   };
   client::CredentialOptions options = {.tls = is_on("--tls"),
-                                             .ca_file = text("--tls-ca"),
-                                             .cert_file = text("--tls-cert"),
-                                             .key_file = text("--tls-key"),
-                                             .server_name = text("--tls-server-name"),
-                                             .token_file = text("--token-file"),
-                                             .insecure = is_on("--insecure")};
+                                       .ca_file = text("--tls-ca"),
+                                       .cert_file = text("--tls-cert"),
+                                       .key_file = text("--tls-key"),
+                                       .server_name = text("--tls-server-name"),
+                                       .token_file = text("--token-file"),
+                                       .insecure = is_on("--insecure")};
   if (arguments.Has("--insecure") && options.UsesTls())
     return absl::InvalidArgumentError("give --insecure or TLS, not both");
   if (!status.ok()) return status;

@@ -143,8 +143,10 @@ Command DoctorCommand() {
           .details = TargetHelp() +
                      "\nIt checks the agent, the runtime folder and the FLEETPROF_* variables, and captures a process "
                      "of its own.\n"
-                     "For each target it says which sources can run and how much memory a capture gets, or why it cannot be reached.\n",
-          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012", "fleetprof doctor pid:4711", "fleetprof doctor --device cuda"},
+                     "For each target it says which sources can run and how much memory a capture gets, or why it "
+                     "cannot be reached.\n",
+          .examples = {"fleetprof doctor", "fleetprof doctor 127.0.0.1:9012", "fleetprof doctor pid:4711",
+                       "fleetprof doctor --device cuda"},
           .options = std::move(options),
           .run = Doctor};
 }

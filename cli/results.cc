@@ -37,9 +37,10 @@ std::vector<std::string> Warnings(const Result& result) {
 
 // A launcher or a shell beside the workers, whose warnings would only say why it is empty.
 bool IsBystander(const Result& result) {
-  return result.report && result.report->delivered() == 0 && LostEvents(*result.report) == 0U && !MayHang(*result.report) &&
-         std::ranges::none_of(result.report->sources,
-                              [](const auto& source) { return source.state == trace::SourceState::kFailed; });
+  return result.report && result.report->delivered() == 0 && LostEvents(*result.report) == 0U &&
+         !MayHang(*result.report) && std::ranges::none_of(result.report->sources, [](const auto& source) {
+           return source.state == trace::SourceState::kFailed;
+         });
 }
 
 std::string CollectLine(std::string_view target, const ClientRequest& request) {

@@ -121,8 +121,9 @@ std::string_view VerdictName(ThreadVerdict verdict) {
 ThreadVerdict Judge(const ThreadsLook& look, const ThreadState& thread, const ThreadContext& context) {
   const PythonStack* const stack = look.StackOf(thread);
   // A loader waits three functions further in. The others call native code themselves.
-  const bool waits_in_torch = IsNear(stack, kTorchWaits, 1) ||
-                              (stack != nullptr && IsAt(stack->frames[0], kIdlePlaces) && IsNear(stack, kTorchWaits, 6));
+  const bool waits_in_torch =
+      IsNear(stack, kTorchWaits, 1) ||
+      (stack != nullptr && IsAt(stack->frames[0], kIdlePlaces) && IsNear(stack, kTorchWaits, 6));
   if (waits_in_torch && std::max(thread.still_ns, context.silent_ns) >= kStuckNs) return ThreadVerdict::kStuck;
   if (thread.still_ns >= kStuckNs) return JudgeStill(thread, stack, context.range);
   if (thread.wait == Wait::kNone || thread.cpu_ns > context.span_ns / kBusyDivisor) return ThreadVerdict::kBusy;
@@ -148,10 +149,10 @@ std::string DescribePlace(const ThreadsLook& look, const ThreadState& thread) {
 
 std::string DescribeWait(const ThreadsLook& look, const ThreadState& thread) {
   static constexpr auto kPhrases = std::to_array<std::string_view>(
-      {"waiting", "running", "waiting for a disk or a driver", "waiting for a mutex", "waiting for a lock or a condition",
-       "waiting in poll", "asleep", "waiting for a connection", "waiting to read", "waiting for its standard input",
-       "waiting to write", "waiting to connect", "waiting for a file lock", "waiting for a child process",
-       "waiting for a signal", "waiting for a device", "waiting in a system call"});
+      {"waiting", "running", "waiting for a disk or a driver", "waiting for a mutex",
+       "waiting for a lock or a condition", "waiting in poll", "asleep", "waiting for a connection", "waiting to read",
+       "waiting for its standard input", "waiting to write", "waiting to connect", "waiting for a file lock",
+       "waiting for a child process", "waiting for a signal", "waiting for a device", "waiting in a system call"});
   static_assert(kPhrases.size() == static_cast<size_t>(Wait::kOtherCall) + 1);
   const std::string_view phrase = kPhrases[static_cast<size_t>(thread.wait)];
   if (thread.holder == 0) return std::string(phrase);

@@ -2,8 +2,8 @@
 //
 //   if (Judge(look, thread, {.span_ns = span}) == ThreadVerdict::kStuck) Show(DescribePlace(look, thread));
 //
-// Most threads of a server sleep most of the time, so a long wait proves nothing by itself. It takes a second sign: what
-// the thread waits for, the Python function that it waits in, or a range that it has left open.
+// Most threads of a server sleep most of the time, so a long wait proves nothing by itself. It takes a second sign:
+// what the thread waits for, the Python function that it waits in, or a range that it has left open.
 #ifndef FLEETPROF_TRACE_THREAD_VERDICT_H_
 #define FLEETPROF_TRACE_THREAD_VERDICT_H_
 

@@ -11,9 +11,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr auto kWaitNames = std::to_array<std::string_view>({"unknown", "none", "disk", "mutex", "futex", "poll", "sleep",
-                                                             "accept", "read", "stdin", "write", "connect", "file_lock",
-                                                             "child", "signal", "device", "other_call"});
+constexpr auto kWaitNames = std::to_array<std::string_view>({"unknown", "none", "disk", "mutex", "futex", "poll",
+                                                             "sleep", "accept", "read", "stdin", "write", "connect",
+                                                             "file_lock", "child", "signal", "device", "other_call"});
 static_assert(kWaitNames.size() == static_cast<size_t>(Wait::kOtherCall) + 1);
 
 std::string Text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -21,14 +21,17 @@ std::string Text(const Json& json) { return json.dump(-1, ' ', false, Json::erro
 // Item by item, since a tree of thousands of threads would take the host ten times the memory of its text.
 template <typename Item, typename Convert>
 std::string ListText(const std::vector<Item>& items, Convert text_of) {
-  return absl::StrCat("[", absl::StrJoin(items, ",", [&](std::string* out, const Item& item) { *out += text_of(item); }),
-                      "]");
+  return absl::StrCat(
+      "[", absl::StrJoin(items, ",", [&](std::string* out, const Item& item) { *out += text_of(item); }), "]");
 }
 
 std::string ThreadText(const ThreadState& thread) {
-  Json json = {{"id", thread.id},         {"name", thread.name},
-               {"wait", WaitName(thread.wait)}, {"cpu_ns", thread.cpu_ns},
-               {"total_cpu_ns", thread.total_cpu_ns}, {"still_ns", thread.still_ns}};
+  Json json = {{"id", thread.id},
+               {"name", thread.name},
+               {"wait", WaitName(thread.wait)},
+               {"cpu_ns", thread.cpu_ns},
+               {"total_cpu_ns", thread.total_cpu_ns},
+               {"still_ns", thread.still_ns}};
   if (thread.holder != 0) json["holder"] = thread.holder;
   if (thread.stack) json["stack"] = *thread.stack;
   return Text(json);
@@ -68,7 +71,8 @@ ThreadState ReadThread(const Json& json, size_t stacks) {
                      .cpu_ns = Count(json, "cpu_ns"),
                      .total_cpu_ns = Count(json, "total_cpu_ns"),
                      .still_ns = Count(json, "still_ns")};
-  if (const uint64_t stack = json.value("stack", UINT64_MAX); stack < stacks) thread.stack = static_cast<uint32_t>(stack);
+  if (const uint64_t stack = json.value("stack", UINT64_MAX); stack < stacks)
+    thread.stack = static_cast<uint32_t>(stack);
   return thread;
 }
 

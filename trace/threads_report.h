@@ -76,7 +76,7 @@ struct Throttling {
 // The application's threads at one moment. Times of CPU and of throttling count from ThreadsReport::since_unix_ns.
 struct ThreadsLook {
   int64_t unix_ns = 0;
-  int64_t after_stop_ns = 0;  // From the end of the trace. Negative within it.
+  int64_t after_stop_ns = 0;   // From the end of the trace. Negative within it.
   int64_t process_cpu_ns = 0;  // With the threads that have ended, and the agent's.
   std::optional<Throttling> throttling;
   std::vector<ThreadState> threads;

@@ -16,11 +16,11 @@ inline constexpr std::string_view kProgramsPlane = "/host:metadata";
 inline constexpr std::string_view kEnvironmentPlane = "Task Environment";
 
 // Stats of the environment plane.
-inline constexpr std::string_view kProfileStartTime = "profile_start_time";    // uint64, Unix ns. Events count from it.
-inline constexpr std::string_view kProfileStopTime = "profile_stop_time";      // uint64, Unix ns.
-inline constexpr std::string_view kReport = "fleetprof_report";                // string: the CaptureReport as JSON.
+inline constexpr std::string_view kProfileStartTime = "profile_start_time";  // uint64, Unix ns. Events count from it.
+inline constexpr std::string_view kProfileStopTime = "profile_stop_time";    // uint64, Unix ns.
+inline constexpr std::string_view kReport = "fleetprof_report";              // string: the CaptureReport as JSON.
 inline constexpr std::string_view kThreads = "fleetprof_threads";  // string: the ThreadsReport as JSON, in part 0.
-inline constexpr std::string_view kPart = "fleetprof_part";                    // int64, from 0. Parts share one report.
+inline constexpr std::string_view kPart = "fleetprof_part";        // int64, from 0. Parts share one report.
 inline constexpr std::string_view kClockOffset = "fleetprof_clock_offset_ns";  // int64. See trace/clock_correction.h.
 inline constexpr std::string_view kClockDrift = "fleetprof_clock_drift_ppb";   // int64, rounded.
 inline constexpr std::string_view kClockError = "fleetprof_clock_error_ns";    // int64.

@@ -39,8 +39,8 @@ cc_library(
     deps = [
         "//agent/recorder:clock",
         "//local:registry",
-        "//trace:threads_report",
         "//local:settings",
+        "//trace:threads_report",
         "@deps//:absl",
     ],
 )

@@ -46,7 +46,8 @@ std::vector<std::string> NamesOf(X509* certificate) {
     if (name->type == GEN_DNS) {
       texts.emplace_back(bytes, size);
     } else if (size == sizeof(in_addr) || size == sizeof(in6_addr)) {
-      texts.emplace_back(inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, bytes, address.data(), address.size()));
+      texts.emplace_back(
+          inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, bytes, address.data(), address.size()));
     }
   }
   return texts;
@@ -80,7 +81,8 @@ std::string ExplainName(X509* certificate, const std::string& expected) {
 std::string ExplainOwnCertificate(const client::CredentialOptions& credentials) {
   if (credentials.cert_file.empty()) return "the agent asks for a client's certificate. Give yours with --tls-cert.";
   const Owned<BIO, BIO_free> file(BIO_new_file(credentials.cert_file.c_str(), "r"));
-  const Owned<X509, X509_free> own(file != nullptr ? PEM_read_bio_X509(file.get(), nullptr, nullptr, nullptr) : nullptr);
+  const Owned<X509, X509_free> own(file != nullptr ? PEM_read_bio_X509(file.get(), nullptr, nullptr, nullptr)
+                                                   : nullptr);
   if (own == nullptr) return "";
   if (std::string dates = ExplainDates(own.get(), "your"); !dates.empty()) return dates;
   const std::string& key_file = credentials.key_file.empty() ? credentials.cert_file : credentials.key_file;
@@ -124,12 +126,14 @@ std::vector<std::string> ExplainHandshake(int connection, const std::string& hos
   const std::string issuer = Spell(X509_get_issuer_name(certificate));
   std::vector<std::string> causes;
   if (!credentials.UsesTls()) {
-    causes.push_back(StrCat("the agent requires TLS. Give --tls-ca with the certificate of its authority, ", issuer, "."));
+    causes.push_back(
+        StrCat("the agent requires TLS. Give --tls-ca with the certificate of its authority, ", issuer, "."));
   } else if (const long result = SSL_get_verify_result(session.get());
              result != X509_V_OK && !credentials.ca_file.empty()) {
-    causes.push_back(StrCat("the agent's certificate is from ", issuer, ", and no authority in ", credentials.ca_file,
-                            " vouches for it (", X509_verify_cert_error_string(result),
-                            "). Give --tls-ca the ca.pem that was made with it: each `fleetprof certs` makes another."));
+    causes.push_back(
+        StrCat("the agent's certificate is from ", issuer, ", and no authority in ", credentials.ca_file,
+               " vouches for it (", X509_verify_cert_error_string(result),
+               "). Give --tls-ca the ca.pem that was made with it: each `fleetprof certs` makes another."));
   }
   causes.push_back(ExplainDates(certificate, "the agent's"));
   causes.push_back(ExplainName(certificate, credentials.server_name.empty() ? host : credentials.server_name));

@@ -7,8 +7,8 @@
 
 #include <cerrno>
 #include <cstring>
-#include <memory>
 #include <map>
+#include <memory>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -52,7 +52,8 @@ std::vector<std::string> ExplainOwnAgents(int port) {
     }
     causes.emplace(std::move(cause), agent.pid);
   }
-  if (causes.empty()) return {"no process of this user on this machine has an agent. `fleetprof doctor pid:N` says why."};
+  if (causes.empty())
+    return {"no process of this user on this machine has an agent. `fleetprof doctor pid:N` says why."};
   std::vector<std::string> texts;
   for (const auto& [cause, pid] : causes) {
     if (texts.size() < kMostCauses) texts.push_back(StrCat("the agent in pid:", pid, " ", cause));
@@ -63,13 +64,14 @@ std::vector<std::string> ExplainOwnAgents(int port) {
 std::string ExplainRemote(int error, int port) {
   if (error == ECONNREFUSED) {
     return StrCat("the host is up, and turns port ", port, " away. An agent that listens on 127.0.0.1 or on :", port,
-                  " serves only its own host: forward the port with ssh or kubectl, or have it listen on 0.0.0.0:", port,
-                  " with TLS.");
+                  " serves only its own host: forward the port with ssh or kubectl, or have it listen on 0.0.0.0:",
+                  port, " with TLS.");
   }
   if (error == EINPROGRESS || error == ETIMEDOUT) {
-    return StrCat("nothing comes back, not even a refusal. The host is down, or a firewall, a security group or a "
-                  "NetworkPolicy drops the packets: allow TCP port ",
-                  port, " from here.");
+    return StrCat(
+        "nothing comes back, not even a refusal. The host is down, or a firewall, a security group or a "
+        "NetworkPolicy drops the packets: allow TCP port ",
+        port, " from here.");
   }
   return StrCat("this machine cannot reach the host (", std::strerror(error),
                 "). Check the address and the route to it, or forward the port with ssh or kubectl.");
@@ -97,12 +99,14 @@ std::vector<std::string> ExplainAddress(const std::string& host, int port, const
     const int connection = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const absl::Cleanup closer = [connection] { close(connection); };
     const timeval limit = absl::ToTimeval(timeout);
-    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) setsockopt(connection, SOL_SOCKET, option, &limit, sizeof limit);
+    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+      setsockopt(connection, SOL_SOCKET, option, &limit, sizeof limit);
     if (connect(connection, address->ai_addr, address->ai_addrlen) != 0) {
       if (error == 0) error = errno;
       continue;
     }
-    if (std::string stopped = IsOwn(*address) ? ExplainSilence(port) : ""; !stopped.empty()) return {std::move(stopped)};
+    if (std::string stopped = IsOwn(*address) ? ExplainSilence(port) : ""; !stopped.empty())
+      return {std::move(stopped)};
     return ExplainHandshake(connection, host, credentials);
   }
   if (error == ECONNREFUSED && IsOwn(*found)) return ExplainOwnAgents(port);

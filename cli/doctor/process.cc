@@ -108,14 +108,18 @@ std::string ExplainNotFound(int64_t pid, Variables& variables) {
   const std::string usual = "/fleetprof-" + StatusField(pid, "Uid");
   struct stat own{};
   stat(local::RuntimeFolder().c_str(), &own);
-  for (const std::string& folder : chosen.empty() ? std::vector{"/dev/shm" + usual, "/tmp" + usual} : std::vector{chosen}) {
+  for (const std::string& folder :
+       chosen.empty() ? std::vector{"/dev/shm" + usual, "/tmp" + usual} : std::vector{chosen}) {
     // This leads into its container, if it has one.
     const std::string through_root = ProcFile(pid, StrCat(folder.starts_with('/') ? "root" : "cwd/", folder));
     struct stat its{}, direct{};
-    const auto is_its = [&](const struct stat& other) { return other.st_dev == its.st_dev && other.st_ino == its.st_ino; };
+    const auto is_its = [&](const struct stat& other) {
+      return other.st_dev == its.st_dev && other.st_ino == its.st_ino;
+    };
     if (stat(through_root.c_str(), &its) != 0 || is_its(own) || local::ListAgents(through_root).empty()) continue;
     if (stat(folder.c_str(), &direct) == 0 && is_its(direct))
-      return StrCat("its agent is registered in another folder. Set FLEETPROF_RUNTIME_DIR=", folder, " for this command.");
+      return StrCat("its agent is registered in another folder. Set FLEETPROF_RUNTIME_DIR=", folder,
+                    " for this command.");
     return StrCat("its agent is registered inside its container. Set FLEETPROF_RUNTIME_DIR=", through_root,
                   " for this command, and use the target `local`.");
   }

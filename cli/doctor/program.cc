@@ -28,7 +28,8 @@ std::string FindInPath(const std::string& command) {
   if (absl::StrContains(command, '/')) return command;
   for (const std::string_view folder : absl::StrSplit(path != nullptr ? path : "/bin:/usr/bin", ':')) {
     std::string file = absl::StrCat(folder.empty() ? "." : folder, "/", command);
-    if (struct stat found{}; stat(file.c_str(), &found) == 0 && S_ISREG(found.st_mode) && access(file.c_str(), X_OK) == 0)
+    if (struct stat found{};
+        stat(file.c_str(), &found) == 0 && S_ISREG(found.st_mode) && access(file.c_str(), X_OK) == 0)
       return file;
   }
   return "";
@@ -100,7 +101,8 @@ Result Inspect(const std::string& command, int depth) {
   }
   if (GainsPrivileges(path, status)) {
     return Obstacle{
-        "gains privileges as it starts (setuid, setgid or file capabilities), and no agent runs in such a program. Give "
+        "gains privileges as it starts (setuid, setgid or file capabilities), and no agent runs in such a program. "
+        "Give "
         "the privileges to its parent instead, as with systemd's AmbientCapabilities."};
   }
   return std::nullopt;

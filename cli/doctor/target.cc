@@ -52,11 +52,13 @@ Check CheckMemory(const client::Process& process) {
   if (!report.ok()) return {Verdict::kNote, subject, StrCat("not tried: ", report.status().message())};
 
   const std::string gets = StrCat("a capture gets a buffer of ", local::FormatSize(report->buffer_bytes));
-  if (std::ranges::none_of(report->warnings, [](const std::string& text) { return absl::StrContains(text, "memory limit"); }))
+  if (std::ranges::none_of(report->warnings,
+                           [](const std::string& text) { return absl::StrContains(text, "memory limit"); }))
     return {Verdict::kOk, subject, gets};
   return {report->buffer_bytes < kUsefulBufferBytes ? Verdict::kFailed : Verdict::kNote, subject,
-          StrCat(gets, ", which is half of what the process's memory limit leaves free. Raise that limit "
-                       "(resources.limits.memory, --mem or MemoryMax), or capture for less time.")};
+          StrCat(gets,
+                 ", which is half of what the process's memory limit leaves free. Raise that limit "
+                 "(resources.limits.memory, --mem or MemoryMax), or capture for less time.")};
 }
 
 void CheckAgent(const client::Process& process, std::vector<Check>& checks) {
@@ -64,7 +66,8 @@ void CheckAgent(const client::Process& process, std::vector<Check>& checks) {
   checks.push_back({status.version == kVersion && !status.session ? Verdict::kOk : Verdict::kNote, process.name,
                     StrCat(status.identity.command, " on ", status.identity.host, ", agent ", status.version, ", ",
                            status.session ? DescribeSession(*status.session) : "idle")});
-  const bool is_here = status.identity.host == client::HostName() && status.key == local::ProcessKey(status.identity.pid);
+  const bool is_here =
+      status.identity.host == client::HostName() && status.key == local::ProcessKey(status.identity.pid);
   if (const std::optional<local::Settings> settings = is_here ? SettingsOf(status.identity.pid) : std::nullopt) {
     for (const std::string& problem : settings->problems)
       checks.push_back({Verdict::kFailed, process.name + " variables", problem});

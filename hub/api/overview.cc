@@ -70,7 +70,8 @@ void AddStuckPeers(const OpenRun& run, const std::vector<Brief>& briefs, Json& f
     const RunProcess& process = run.processes[place];
     peers.push_back({process.name, process.record().rank != trace::lod::kNoNumber, &briefs[place].whereabouts});
   }
-  if (const auto stuck = trace::FindStuckPeers(peers)) findings.Add(DescribeFinding(run, stuck->peer, stuck->finding, 0));
+  if (const auto stuck = trace::FindStuckPeers(peers))
+    findings.Add(DescribeFinding(run, stuck->peer, stuck->finding, 0));
 }
 
 // Of each kind of finding, the weightiest that any process has.

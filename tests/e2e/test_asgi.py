@@ -1,20 +1,18 @@
 """The ASGI middleware, under uvicorn and Starlette on Python 3.9."""
 
-import asyncio
 import contextlib
 import http.client
 import itertools
 import os
-import time
 import socket
-import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.harness.machine import free_address, wait_until
-from tests.harness.rings import last
 from tests.harness.paths import PYTHON, ROOT
+from tests.harness.rings import last
 from tests.harness.traces import only_trace
 
 SERVER = """

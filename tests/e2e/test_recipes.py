@@ -1,6 +1,7 @@
 """The commands of docs/recipes.md. test_torch_cpp.py has libtorch's, and tests/soak/ those of vLLM and Ray."""
 
 import contextlib
+import gzip
 import json
 import urllib.error
 import urllib.request
@@ -96,7 +97,7 @@ def test_tensorboards_capture_button(machine):
             return call("index.html")
 
     wait_until(is_up, "TensorBoard", timeout=200)
-    reply = json.loads(call(f"capture_profile?service_addr={host.address}&duration=500", "POST"))
+    reply = json.loads(gzip.decompress(call(f"capture_profile?service_addr={host.address}&duration=500", "POST")))
     assert "error" not in reply, reply
     trace = only_trace(machine.logdir)
     assert trace.named("serve") and trace.source("threads")["state"] == "recorded"

@@ -50,7 +50,10 @@ def test_each_rank_under_mpi_saves_its_steps_in_one_run(machine, hosts):
     mpirun = [TEST_ENV / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:2", "-n", "2"]
     machine.run(*mpirun, FLEETPROF, "run", "--output", machine.logdir, "--", hosts / "plain", input="")
     processes = machine.fleetprof_json("summary", machine.logdir)["processes"]
-    assert [(each["identity"]["rank"], each["steps"][0]["name"]) for each in processes] == [(0, "forward"), (1, "forward")]
+    assert [(each["identity"]["rank"], each["steps"][0]["name"]) for each in processes] == [
+        (0, "forward"),
+        (1, "forward"),
+    ]
 
 
 @pytest.mark.parametrize("order", ["agent_first", "torch_first"])

@@ -44,7 +44,8 @@ def trial(machine):
     agent, head = free_address(), free_address()
     machine.env |= {"PATH": f"{ENV / 'bin'}:{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
     start = f"""ray start --head --block --node-ip-address 127.0.0.1 --port {head.split(":")[1]} --num-cpus 1
-        --object-store-memory 100000000 --disable-usage-stats --include-dashboard false --temp-dir {machine.folder}/ray"""
+        --object-store-memory 100000000 --disable-usage-stats --include-dashboard false
+        --temp-dir {machine.folder}/ray"""
     node = machine.spawn(FLEETPROF, "run", "--listen", agent, "--job", "rl", "--", *start.split())
     try:
         while "Ray runtime started" not in node.read_line():
@@ -60,7 +61,10 @@ def trial(machine):
         machine.fleetprof("stop", *actors)
         print(machine.fleetprof("collect", *actors, "--logdir", "training").stdout, flush=True)
         processes = machine.fleetprof_json("summary", "training")["processes"]
-        assert [(process["identity"]["rank"], process["steps"][0]["count"]) for process in processes] == [(0, 5), (1, 5)]
+        assert [(process["identity"]["rank"], process["steps"][0]["count"]) for process in processes] == [
+            (0, 5),
+            (1, 5),
+        ]
         assert machine.fleetprof_json("stragglers", "training")["method"] == "collectives"
 
         machine.fleetprof("capture", agent, "--duration", "2s", "--logdir", "idle")

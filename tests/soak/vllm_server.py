@@ -26,8 +26,19 @@ LAYOUTS = {
     "pipeline": (["-pp", "2"], {"VLLM::Worker_PP0": 0, "VLLM::Worker_PP1": 1}),
     "single": (["--distributed-executor-backend", "uni"], {"VLLM::EngineCore": None}),
 }
-SMALL = """--enforce-eager --max-model-len 128 --max-num-seqs 4 --max-num-batched-tokens 128
---kv-cache-memory-bytes 100000000 --gpu-memory-utilization 0.1""".split()
+SMALL = [
+    "--enforce-eager",
+    "--max-model-len",
+    "128",
+    "--max-num-seqs",
+    "4",
+    "--max-num-batched-tokens",
+    "128",
+    "--kv-cache-memory-bytes",
+    "100000000",
+    "--gpu-memory-utilization",
+    "0.1",
+]
 
 
 class Server:

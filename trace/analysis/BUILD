@@ -51,11 +51,11 @@ cc_library(
         "thread_states.h",
     ],
     deps = [
-        "//trace:thread_verdict",
-        "//trace:xplane_names",
         ":losses",
         ":statistics",
         ":steps",
+        "//trace:thread_verdict",
+        "//trace:xplane_names",
         "//trace/model",
         "//trace/model:wording",
         "@deps//:absl",

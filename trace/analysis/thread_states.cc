@@ -114,9 +114,10 @@ class Judgement {
     const int64_t unmoved =
         verdict == ThreadVerdict::kStuck && thread.still_ns < kStuckNs ? context.silent_ns : thread.still_ns;
     // Each busy thread has a row of its own.
-    const auto [entry, added] = groups_.try_emplace(
-        {verdict, verdict == ThreadVerdict::kBusy ? thread.id : thread.holder, thread.wait, thread.stack, doings.range_name},
-        states.groups.size());
+    const auto [entry, added] =
+        groups_.try_emplace({verdict, verdict == ThreadVerdict::kBusy ? thread.id : thread.holder, thread.wait,
+                             thread.stack, doings.range_name},
+                            states.groups.size());
     if (added) {
       ThreadGroup& group = states.groups.emplace_back(ThreadGroup{.verdict = verdict,
                                                                   .wait = DescribeWait(look_, thread),
@@ -281,11 +282,10 @@ std::optional<PeerFinding> FindStuckPeers(std::span<const Peer> peers) {
     sentences.push_back(StrCat(ListPeers(peers, some), some.size() > 1 ? " are " : " is ",
                                where.is_stuck ? "stuck " : "", where.place, "."));
   }
-  result.finding.text =
-      StrCat(members.size() == 1 ? StrCat(peers[members[0]].name, " is")
-                                 : StrCat(FormatCount(members.size()), " of ", FormatCount(compared), noun, " are"),
-             " stuck ", common.place, ", and ", ListPeers(peers, others), others.size() > 1 ? " are" : " is",
-             " elsewhere.");
+  result.finding.text = StrCat(
+      members.size() == 1 ? StrCat(peers[members[0]].name, " is")
+                          : StrCat(FormatCount(members.size()), " of ", FormatCount(compared), noun, " are"),
+      " stuck ", common.place, ", and ", ListPeers(peers, others), others.size() > 1 ? " are" : " is", " elsewhere.");
   result.finding.evidence = absl::StrJoin(sentences, " ");
   if (others.size() < members.size()) result.peer = others[0];
   return result;

@@ -61,8 +61,8 @@ struct PeerFinding {
   size_t peer = 0;  // The one to look at first.
 };
 
-// Names the place in which most are stuck, and those that are elsewhere, for whom the rest probably wait. Only ranks are
-// compared, if there are any. Empty unless one is stuck.
+// Names the place in which most are stuck, and those that are elsewhere, for whom the rest probably wait. Only ranks
+// are compared, if there are any. Empty unless one is stuck.
 std::optional<PeerFinding> FindStuckPeers(std::span<const Peer> peers);
 
 }  // namespace fleetprof::trace

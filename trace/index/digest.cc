@@ -156,8 +156,8 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
     summary.threads.clear();
     summary.thread_states.reset();
     summary.file.erase(0, summary.file.rfind('/') + 1);
-    briefs.push_back(
-        {summary.findings, summary.losses, MeasureSteps(trace.symbols, process, profile), summary.whereabouts, ToJsonText(summary)});
+    briefs.push_back({summary.findings, summary.losses, MeasureSteps(trace.symbols, process, profile),
+                      summary.whereabouts, ToJsonText(summary)});
   }
   absl::Status status = file.Append(Header());
   status.Update(AppendPart(file, briefs));

@@ -10,7 +10,8 @@ namespace {
 // Thread 1 always runs, and the others stop at the time 100.
 CpuReading ReadingAt(int64_t time, pid_t threads) {
   CpuReading reading{.unix_ns = time, .monotonic_ns = time};
-  for (pid_t id = 1; id <= threads; ++id) reading.threads.push_back({id, id == 1 ? time : std::min<int64_t>(time, 100)});
+  for (pid_t id = 1; id <= threads; ++id)
+    reading.threads.push_back({id, id == 1 ? time : std::min<int64_t>(time, 100)});
   return reading;
 }
 

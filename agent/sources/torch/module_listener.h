@@ -3,8 +3,8 @@
 // It listens to the interpreter and changes nothing in PyTorch. A forward hook or a wrapper would be traced by
 // torch.compile, and copied with the model.
 //
-// In a worker of vLLM it follows the function that runs a batch instead. There the model, the logits and the sampler are
-// each an outermost module, and a graph's replay calls no module at all.
+// In a worker of vLLM it follows the function that runs a batch instead. There the model, the logits and the sampler
+// are each an outermost module, and a graph's replay calls no module at all.
 #ifndef FLEETPROF_AGENT_SOURCES_TORCH_MODULE_LISTENER_H_
 #define FLEETPROF_AGENT_SOURCES_TORCH_MODULE_LISTENER_H_
 

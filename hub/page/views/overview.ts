@@ -11,7 +11,14 @@ import { deviceTimeCard } from "./device_time";
 import { heatMapCard } from "./heat_map";
 
 const URGENT = new Set(["straggler", "events_lost", "empty", "stuck", "stuck_peers", "gil_held"]);
-const NOTABLE = new Set(["slow_step", "device_idle", "exposed_communication", "exposed_copies", "data_loading", "throttled"]);
+const NOTABLE = new Set([
+  "slow_step",
+  "device_idle",
+  "exposed_communication",
+  "exposed_copies",
+  "data_loading",
+  "throttled",
+]);
 const LOSSES_SHOWN = 3;
 
 /** Null if the recorder cannot tell. */
