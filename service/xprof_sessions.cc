@@ -31,7 +31,8 @@ std::string IdSuffix(std::string_view name) { return absl::StrCat("/", name.subs
 bool IsWanted(const agent::SourceStatus& source, const tensorflow::ProfileOptions& levels) {
   if (source.name == "python") return source.is_default || levels.python_tracer_level() > 0;
   if (!source.is_default) return false;
-  if (source.name == "annotations" || source.name == "nvtx") return levels.host_tracer_level() >= 1;
+  if (source.name == "annotations" || source.name == "nvtx" || source.name == "threads")
+    return levels.host_tracer_level() >= 1;
   return source.name == "torch" ? levels.host_tracer_level() >= 2 : levels.device_tracer_level() > 0;
 }
 
