@@ -71,7 +71,16 @@ bool IsNear(const PythonStack* stack, std::span<const Landmark> landmarks, size_
 
 bool IsLibrary(const PythonFrame& frame) {
   return absl::StrContains(frame.file, "/lib/python3") || absl::StrContains(frame.file, "-packages/") ||
-         frame.file.starts_with("<frozen");
+         frame.file.starts_with("<frozen") || (frame.file == "<string>" && frame.line == 1);
+}
+
+// "torch" for a file of that package, and "" for the standard library's.
+std::string_view PackageOf(const PythonFrame& frame) {
+  constexpr std::string_view kFolder = "-packages/";
+  const size_t folder = frame.file.rfind(kFolder);
+  if (folder == std::string::npos) return "";
+  const std::string_view rest = std::string_view(frame.file).substr(folder + kFolder.size());
+  return rest.substr(0, rest.find('/'));
 }
 
 bool WaitsForWork(const PythonStack& stack) {
@@ -124,7 +133,8 @@ ThreadVerdict Judge(const ThreadsLook& look, const ThreadState& thread, const Th
   const bool waits_in_torch =
       IsNear(stack, kTorchWaits, 1) ||
       (stack != nullptr && IsAt(stack->frames[0], kIdlePlaces) && IsNear(stack, kTorchWaits, 6));
-  if (waits_in_torch && std::max(thread.still_ns, context.silent_ns) >= kStuckNs) return ThreadVerdict::kStuck;
+  const bool may_spin = waits_in_torch || context.range == ThreadContext::kCollective;
+  if (may_spin && std::max(thread.still_ns, context.silent_ns) >= kStuckNs) return ThreadVerdict::kStuck;
   if (thread.still_ns >= kStuckNs) return JudgeStill(thread, stack, context.range);
   if (thread.wait == Wait::kNone || thread.cpu_ns > context.span_ns / kBusyDivisor) return ThreadVerdict::kBusy;
   return JudgeStill(thread, stack, ThreadContext::kNoRange) == ThreadVerdict::kIdle ? ThreadVerdict::kIdle
@@ -142,7 +152,13 @@ std::string DescribeFrame(const PythonFrame& frame) {
 std::string DescribePlace(const ThreadsLook& look, const ThreadState& thread) {
   const PythonStack* const stack = look.StackOf(thread);
   if (stack == nullptr) return "";
-  const auto own = std::ranges::find_if_not(stack->frames, IsLibrary);
+  auto own = std::ranges::find_if_not(stack->frames, IsLibrary);
+  // The program may be a package itself.
+  if (own == stack->frames.end()) {
+    own = std::ranges::find_if(stack->frames, [&](const PythonFrame& frame) {
+      return !PackageOf(frame).empty() && PackageOf(frame) != PackageOf(stack->frames[0]);
+    });
+  }
   const bool has_caller = own != stack->frames.begin() && own != stack->frames.end();
   return absl::StrCat("in ", DescribeFrame(stack->frames[0]), has_caller ? ", called from " + DescribeFrame(*own) : "");
 }

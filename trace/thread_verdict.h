@@ -25,7 +25,7 @@ std::string_view VerdictName(ThreadVerdict verdict);
 
 // What the rest of the trace tells of a thread.
 struct ThreadContext {
-  enum Range : uint8_t { kNoRange, kScope, kWork };  // Work is a step, an operator or a collective.
+  enum Range : uint8_t { kNoRange, kScope, kWork, kCollective };  // Work is a step or an operator.
 
   int64_t span_ns = 0;     // Over which its CPU time was measured.
   int64_t silent_ns = 0;   // It has run no operator for this long. 0 if operators were not recorded.

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -178,6 +179,20 @@ def test_the_flight_recorder_knows_for_how_long_and_in_which_range(machine):
     assert (trainer["verdict"], trainer["range"]) == ("stuck", "fetch")
     assert trainer["threads"][0]["still_ns"] > 1e9
     assert findings(process, "stuck")[0]["where"]["duration_ns"] > 2e9
+
+
+def test_a_range_that_began_before_the_window_and_ended_in_it_is_no_hang(machine):
+    source = """
+        import threading, time, fleetprof
+        with fleetprof.scope("warm up"):
+            time.sleep(8)
+        print("ready")
+        time.sleep(1000)
+        """
+    host = machine.serve_python(source, run_options=["--flight-recorder", "2MiB"])
+    time.sleep(1.5)
+    (process,) = summarise(machine, host.address, "--last", "8s")["processes"]
+    assert process["events"] == 1 and groups_by_name(process)["MainThread"]["verdict"] == "idle"
 
 
 def test_a_hang_that_a_trigger_saw_is_still_shown_once_it_is_over(machine):

@@ -42,7 +42,8 @@ class Judgement {
         report_(*process.report),
         look_(look),
         start_(std::max<int64_t>(report_.threads->since_unix_ns - process.epoch_unix_ns, 0)),
-        now_(look.unix_ns - process.epoch_unix_ns) {}
+        now_(look.unix_ns - process.epoch_unix_ns),
+        end_(now_ - std::max<int64_t>(look.after_stop_ns, 0)) {}
 
   ThreadStates Run() && {
     for (LabelId id = 0; id < symbols_.label_count(); ++id) {
@@ -78,17 +79,15 @@ class Judgement {
 
  private:
   // No longer than the events were recorded, and unknown if some were lost.
-  int64_t Silence(int64_t last_event) const {
-    const int64_t until = now_ - std::max<int64_t>(look_.after_stop_ns, 0);
-    return has_gaps_ || until < last_event ? 0 : until - last_event;
-  }
+  int64_t Silence(int64_t last_event) const { return has_gaps_ || end_ < last_event ? 0 : end_ - last_event; }
 
   void Follow(const Track& track, Doings& doings) {
     for (uint32_t i = 0; i < track.size() && track.start[i] <= now_; ++i) {
       const Label& label = symbols_.label(track.label[i]);
       const std::string_view name = symbols_.text(label.name);
       has_gaps_ |= name.starts_with("fleetprof shed ");
-      const bool is_open = label.unfinished || track.end(i) > now_;
+      // One that began before a flight recorder's window counts as unfinished too, however long ago it ended.
+      const bool is_open = track.end(i) > (label.unfinished ? end_ - kStuckNs / 2 : now_);
       doings.last_event = std::max(doings.last_event, is_open ? track.start[i] : track.end(i));
       if (!is_open || now_ - kStuckNs < track.start[i] || label.kind == Kind::kPython) continue;
       // An event loop rightly rests while its requests are open.
@@ -98,6 +97,7 @@ class Judgement {
       // A step that is unfinished is not marked as one.
       const bool is_work = label.kind != Kind::kScope || step_names_.contains(label.name);
       doings.range = std::max(doings.range, is_work ? ThreadContext::kWork : ThreadContext::kScope);
+      if (label.kind == Kind::kCollective) doings.range = ThreadContext::kCollective;
       doings.range_name = ShortName(name);
       doings.where = {track.start[i] - process_.begin, track.duration[i]};
     }
@@ -141,6 +141,7 @@ class Judgement {
   const ThreadsLook& look_;
   const int64_t start_;
   const int64_t now_;
+  const int64_t end_;  // The earlier of that and the end of the trace.
   std::set<StringId> step_names_;
   bool has_gaps_ = false;  // Events were dropped, or the flight recorder shed some.
   std::map<int64_t, Doings> doings_;
@@ -270,7 +271,8 @@ std::optional<PeerFinding> FindStuckPeers(std::span<const Peer> peers) {
   const std::string_view noun = only_ranks ? " ranks" : " processes";
   PeerFinding result{.finding = {.id = "stuck_peers", .weight = kStuckWeight}, .peer = members[0]};
   if (places.size() == 1) {
-    result.finding.text = StrCat("All ", FormatCount(compared), noun, " are stuck ", common.place, ".");
+    result.finding.text =
+        StrCat(compared == 2 ? "Both" : "All " + FormatCount(compared), noun, " are stuck ", common.place, ".");
     result.finding.evidence = "They wait for each other, or for something that is not in this run.";
     return result;
   }
