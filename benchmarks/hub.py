@@ -148,7 +148,7 @@ class Tab:
 @contextlib.contextmanager
 def serving(logdir: Path, cache: Path | str, *targets: str) -> Iterator[Hub]:
     command = [str(FLEETPROF), "serve", *targets, f"--logdir={logdir}", f"--cache={cache}", "--listen", free_address()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*command, "--no-watch"], stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Hub(process)
         finally:

@@ -14,6 +14,7 @@ Command StopCommand();
 Command CollectCommand();
 Command CertsCommand();
 Command ConfigureCommand();
+Command WatchCommand();
 Command RecoverCommand();
 Command DoctorCommand();
 

@@ -48,6 +48,8 @@ Json StatusJson(const client::Process& process) {
                                {"default", source.is_default},
                                {"detail", source.detail}});
   }
+  const std::optional<client::TriggerState>& triggers = process.status.flight_recorder.triggers;
+  json["snapshots"] = triggers ? triggers->kept : 0;
   return json;
 }
 
@@ -88,8 +90,9 @@ int List(const Arguments& arguments) {
                {"COMMAND", Table::kLeft, 48},
                {"SOURCES"},
                {"SESSION"}});
-  size_t failed = 0;
+  size_t failed = 0, snapshots = 0;
   for (const client::Process& process : processes) {
+    if (const auto& triggers = process.status.flight_recorder.triggers) snapshots += triggers->kept;
     entries.push_back(StatusJson(process));
     if (process.error.ok()) {
       table.AddRow(StatusRow(process));
@@ -102,6 +105,8 @@ int List(const Arguments& arguments) {
     PrintJson({{"processes", entries}});
   } else if (failed < processes.size()) {
     Print(table.Render());
+    if (snapshots > 0)
+      PrintLine(absl::StrCat("\nTriggers have left ", FormatCount(snapshots, "snapshot"), " for `fleetprof watch`."));
   }
   return ExitStatus(failed, processes.size());
 }

@@ -149,6 +149,7 @@ int Serve(const Arguments& arguments) {
   OptionReader reader(arguments);
   hub::HubOptions options = {.logdir = arguments.Get("--logdir"),
                              .discovery = {.targets = arguments.All("TARGET"), .find = {.timeout = request->timeout}},
+                             .watch = !arguments.Has("--no-watch"),
                              .retention = {reader.Time("--keep-age"), reader.Size("--keep-size")},
                              .cache = arguments.Get("--cache", DefaultCache().native()),
                              .say = Say};
@@ -182,6 +183,7 @@ std::vector<Option> ServeOptions() {
       {"--proxy-header", "NAME", "Logins: the header in which an authenticating proxy names the user"},
       {.name = "--proxy-from", .value = "NET", .help = "Believe it from here (default: loopback)", .repeated = true},
       {.name = "--operator", .value = "USER", .help = "A user of the proxy who may act; * for all", .repeated = true},
+      {"--no-watch", "", "Do not watch for triggers, and so leave idle agents asleep"},
       {"--every", "TIME", "Capture a sample of the fleet this often"},
       {"--sample", "N", "Processes in each of those captures (default 1)"},
       {"--duration", "TIME", "Their length (default 2s)"},

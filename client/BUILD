@@ -3,6 +3,7 @@
 package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//cli:__subpackages__",
+    "//client:__subpackages__",
     "//hub:__subpackages__",
     "//tests:__subpackages__",
 ])
@@ -178,13 +179,15 @@ cc_library(
         "capture.cc",
         "capture_in_steps.cc",
         "crew.cc",
-        "crew.h",
         "fleet_clock.cc",
-        "fleet_clock.h",
         "saver.cc",
         "saver.h",
     ],
-    hdrs = ["capture.h"],
+    hdrs = [
+        "capture.h",
+        "crew.h",
+        "fleet_clock.h",
+    ],
     deps = [
         ":agent_client",
         ":download",
@@ -255,5 +258,6 @@ cc_library(
     deps = [
         ":agent_client",
         ":processes",
+        "//local:settings",
     ],
 )

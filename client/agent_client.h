@@ -63,6 +63,26 @@ struct Neighbour {
   int64_t pid = 0;
 };
 
+struct TriggerState {
+  std::vector<std::string> rules;
+  absl::Duration before, after, interval;
+  uint64_t fired = 0;
+  uint64_t suppressed = 0;
+  uint64_t discarded = 0;
+  uint32_t kept = 0;
+};
+
+struct FlightRecorderState {
+  uint64_t bytes = 0;  // 0 while it is off.
+  std::vector<std::string> sources;
+  absl::Duration complete_for;
+  std::vector<std::string> notes;
+  double overhead = 0;
+  double overhead_limit = 0;  // 0 for none.
+  std::vector<std::string> shed;
+  std::optional<TriggerState> triggers;  // Absent if the agent is too old to have any.
+};
+
 struct AgentStatus {
   trace::Identity identity;
   std::string version;
@@ -71,6 +91,7 @@ struct AgentStatus {
   std::vector<SourceStatus> sources;
   std::optional<SessionInfo> session;
   std::vector<Neighbour> neighbours;
+  FlightRecorderState flight_recorder;
 };
 
 // Whatever is empty or zero is left to the agent.
@@ -87,11 +108,24 @@ struct SessionOptions {
   bool from_ring = false;  // The window is cut from the flight recorder. Unless it is given a start, it ends now.
 };
 
-struct FlightRecorderState {
-  uint64_t bytes = 0;  // 0 while it is off.
-  std::vector<std::string> sources;
-  absl::Duration complete_for;
-  std::vector<std::string> notes;
+// Whatever is absent stays as it is.
+struct FlightRecorderChange {
+  bool changes_triggers() const { return rules || before || after || interval || overhead_limit; }
+
+  std::optional<uint64_t> bytes;  // 0 turns it off.
+  SessionOptions what;            // With `bytes`: its sources, shapes, step scope and lightness count.
+  std::optional<std::vector<std::string>> rules;
+  std::optional<absl::Duration> before, after, interval;
+  std::optional<double> overhead_limit;
+};
+
+// One message of Watch.
+struct WatchReply {
+  std::vector<trace::Trigger> triggers;
+  TriggerState state;
+  trace::Identity identity;
+  std::string instance;
+  int64_t unix_ns = 0;
 };
 
 // How a trace is to be encoded. Equal encodings of one session give equal bytes.

@@ -23,6 +23,10 @@ constexpr absl::Duration kPatienceAfterReset = absl::Seconds(2);
 constexpr int kLeastPings = 3;
 constexpr absl::Duration kTimeForPings = absl::Milliseconds(100);
 
+// An agent speaks at least this often on a Watch stream, and may be this late, unless the timeout is shorter.
+constexpr absl::Duration kHeartbeat = absl::Seconds(5);
+constexpr absl::Duration kLatestHeartbeat = absl::Seconds(10);
+
 // Up to the year 2116. Sums of such times do not overflow.
 bool IsTime(int64_t ns) { return ns >= 0 && ns < int64_t{1} << 62; }
 
@@ -58,6 +62,51 @@ SessionInfo FromProto(const v1::Session& session) {
     info.memo.clock = {clock.unix_ns(), clock.monotonic_ns(), clock.offset_ns(), clock.error_ns()};
   }
   return info;
+}
+
+TriggerState FromProto(const v1::TriggerStatus& status) {
+  return {{status.rules().begin(), status.rules().end()},
+          absl::Nanoseconds(status.before_ns()),
+          absl::Nanoseconds(status.after_ns()),
+          absl::Nanoseconds(status.interval_ns()),
+          status.fired(),
+          status.suppressed(),
+          status.discarded(),
+          status.kept()};
+}
+
+template <typename Response>
+FlightRecorderState RecorderOf(const Response& response) {
+  const v1::FlightRecorderStatus& ring = response.flight_recorder();
+  return {ring.bytes(),
+          {ring.sources().begin(), ring.sources().end()},
+          absl::Nanoseconds(ring.complete_for_ns()),
+          {ring.notes().begin(), ring.notes().end()},
+          ring.overhead(),
+          response.overhead_limit(),
+          {ring.shed().begin(), ring.shed().end()},
+          response.has_triggers() ? std::optional(FromProto(response.triggers())) : std::nullopt};
+}
+
+absl::StatusOr<WatchReply> FromProto(const v1::WatchResponse& response) {
+  WatchReply reply{
+      {}, FromProto(response.status()), trace::FromProto(response.identity()), response.instance(), response.unix_ns()};
+  if (!IsTime(reply.unix_ns)) return absl::DataLossError("the agent gave no valid time.");
+  for (const v1::Trigger& message : response.triggers()) {
+    const trace::Trigger& trigger = reply.triggers.emplace_back(trace::FromProto(message));
+    if (trigger.id.empty() || !IsTime(trigger.from_unix_ns) || !IsTime(trigger.until_unix_ns) ||
+        !IsTime(trigger.start_unix_ns) || !IsTime(trigger.end_unix_ns) ||
+        trigger.from_unix_ns > trigger.until_unix_ns) {
+      return absl::DataLossError("the agent told of a malformed trigger.");
+    }
+  }
+  return reply;
+}
+
+// Raises `silent` once `deadline` has passed, which the caller keeps putting off. The caller may raise it to end this.
+Task<> RaiseWhenDue(Loop& loop, std::shared_ptr<absl::Time> deadline, std::stop_source silent) {
+  while (!silent.stop_requested() && loop.Now() < *deadline) co_await loop.Until(*deadline, silent.get_token());
+  silent.request_stop();
 }
 
 }  // namespace
@@ -108,7 +157,8 @@ Task<absl::StatusOr<AgentStatus>> Calls::GetStatus() const {
   AgentStatus status{.identity = trace::FromProto(response.identity()),
                      .version = response.version(),
                      .key = response.key(),
-                     .instance = response.instance()};
+                     .instance = response.instance(),
+                     .flight_recorder = RecorderOf(response)};
   if (status.instance.empty()) status.instance = absl::StrCat(status.identity.host, "/", status.key);
   for (const v1::SourceStatus& source : response.sources()) {
     status.sources.push_back({source.name(), source.available(), source.is_default(), source.detail()});
@@ -190,12 +240,20 @@ Task<absl::StatusOr<trace::Digest>> Calls::Summarize(std::string id) const {
   co_return trace::FromProto(response.digest());
 }
 
-Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_t> bytes,
-                                                           const SessionOptions& what) const {
+Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(const FlightRecorderChange& change) const {
   v1::ConfigureRequest request;
-  if (bytes) {
+  if (change.rules) {
+    v1::ConfigureRequest::Rules& rules = *request.mutable_trigger_rules();
+    for (const std::string& rule : *change.rules) rules.add_rules(trace::ToUtf8(rule));
+  }
+  if (change.before) request.set_trigger_before_ns(absl::ToInt64Nanoseconds(*change.before));
+  if (change.after) request.set_trigger_after_ns(absl::ToInt64Nanoseconds(*change.after));
+  if (change.interval) request.set_trigger_interval_ns(absl::ToInt64Nanoseconds(*change.interval));
+  if (change.overhead_limit) request.set_overhead_limit(*change.overhead_limit);
+  if (change.bytes) {
+    const SessionOptions& what = change.what;
     v1::ConfigureRequest::FlightRecorder& ring = *request.mutable_flight_recorder();
-    ring.set_bytes(*bytes);
+    ring.set_bytes(*change.bytes);
     for (const std::string& source : what.sources) ring.add_sources(trace::ToUtf8(source));
     ring.set_step_scope(trace::ToUtf8(what.step_scope));
     ring.set_record_shapes(what.record_shapes);
@@ -204,11 +262,51 @@ Task<absl::StatusOr<FlightRecorderState>> Calls::Configure(std::optional<uint64_
   v1::ConfigureResponse response;
   const absl::Status status = co_await CallPatiently("Configure", request, response);
   if (!status.ok()) co_return status;
-  const v1::FlightRecorderStatus& ring = response.flight_recorder();
-  co_return FlightRecorderState{ring.bytes(),
-                                {ring.sources().begin(), ring.sources().end()},
-                                absl::Nanoseconds(ring.complete_for_ns()),
-                                {ring.notes().begin(), ring.notes().end()}};
+  if (change.changes_triggers() && !response.has_triggers())
+    co_return absl::UnimplementedError("its agent is too old to have triggers or an overhead limit. Upgrade it.");
+  co_return RecorderOf(response);
+}
+
+Task<absl::Status> Calls::Watch(const std::function<absl::Status(WatchReply)>& receive) const {
+  grpc::ClientContext context;
+  agent_.Address(context);
+  const auto stream = Stub(agent_.channel().grpc()).PrepareCall(&context, Method("Watch"), loop_.queue());
+  const absl::Duration silence = kHeartbeat + std::min(agent_.channel().timeout(), kLatestHeartbeat);
+  const auto deadline = std::make_shared<absl::Time>(loop_.Now() + silence);
+  const std::stop_source silent;
+  loop_.Spawn(RaiseWhenDue(loop_, deadline, silent));
+  const std::stop_callback on_cancel(cancel_, [&] { context.TryCancel(); });
+  const std::stop_callback on_silence(silent.get_token(), [&] { context.TryCancel(); });
+
+  Completion done;
+  const v1::WatchRequest request;
+  stream->StartCall(&done);
+  bool open = co_await done;
+  if (open) {
+    stream->WriteLast(request, {}, &done);
+    open = co_await done;
+  }
+  absl::Status refused;
+  for (v1::WatchResponse response; open && refused.ok();) {
+    stream->Read(&response, &done);
+    open = co_await done;
+    if (!open) break;
+    *deadline = loop_.Now() + silence;
+    absl::StatusOr<WatchReply> reply = FromProto(response);
+    refused = reply.ok() ? receive(*std::move(reply)) : reply.status();
+  }
+  if (open) context.TryCancel();
+  grpc::Status status;
+  stream->Finish(&status, &done);
+  co_await done;
+  const bool fell_silent = !silent.request_stop();
+  if (!refused.ok()) co_return refused;
+  if (cancel_.stop_requested()) co_return absl::CancelledError("cancelled.");
+  if (fell_silent) {
+    co_return absl::DeadlineExceededError(
+        absl::StrCat("it has been silent for ", absl::FormatDuration(silence), ". It may be frozen or out of reach."));
+  }
+  co_return status.ok() ? absl::UnavailableError("the agent ended the stream.") : agent_.channel().Explain(status);
 }
 
 Task<absl::Status> Calls::Release(std::string id) const {

@@ -7,6 +7,7 @@
 #ifndef FLEETPROF_CLIENT_CALLS_H_
 #define FLEETPROF_CLIENT_CALLS_H_
 
+#include <functional>
 #include <stop_token>
 #include <string>
 
@@ -43,7 +44,10 @@ class Calls {
                                                   std::stop_token finish_now = {}) const;
   Task<absl::StatusOr<trace::Digest>> Summarize(std::string id) const;
   Task<absl::Status> Release(std::string id) const;
-  Task<absl::StatusOr<FlightRecorderState>> Configure(std::optional<uint64_t> bytes, const SessionOptions& what) const;
+  Task<absl::StatusOr<FlightRecorderState>> Configure(const FlightRecorderChange& change) const;
+
+  // Passes on each reply, until the stream ends or `receive` fails. DEADLINE_EXCEEDED if the agent falls silent.
+  Task<absl::Status> Watch(const std::function<absl::Status(WatchReply)>& receive) const;
 
   // The best of up to `pings` round trips, against the loop's clock. A slow path gets fewer.
   Task<absl::StatusOr<ClockReading>> ReadClock(int pings) const;

@@ -60,6 +60,7 @@ struct SaveOptions {
   size_t max_outliers = 8;
 
   Pace pace;
+  bool release = true;  // Otherwise the agents keep the traces that were saved, until the caller releases them.
 
   // A request through it ends the work. What is not yet saved fails as CANCELLED. Capture then discards those sessions,
   // and CollectAll leaves them with their agents.

@@ -82,7 +82,7 @@ std::string ExplainUnavailable(const std::string& message, bool tls) {
 }  // namespace
 
 Channel::Channel(const Endpoint& endpoint, absl::Duration timeout)
-    : connection_(Dial(endpoint)), same_machine_(endpoint.same_machine), timeout_(timeout) {}
+    : connection_(Dial(endpoint)), uri_(endpoint.uri), same_machine_(endpoint.same_machine), timeout_(timeout) {}
 
 void Channel::SetDeadline(grpc::ClientContext& context, absl::Duration expected) const {
   context.set_deadline(absl::ToChronoTime(absl::Now() + expected + timeout_));

@@ -26,6 +26,7 @@ class Channel {
  public:
   Channel(const Endpoint& endpoint, absl::Duration timeout);
 
+  const std::string& uri() const { return uri_; }
   bool same_machine() const { return same_machine_; }
   absl::Duration timeout() const { return timeout_; }
 
@@ -40,6 +41,7 @@ class Channel {
 
  private:
   Connection connection_;
+  std::string uri_;
   bool same_machine_;
   absl::Duration timeout_;
 };

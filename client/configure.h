@@ -1,4 +1,4 @@
-// Turns processes' flight recorders on or off, or asks how they are.
+// Sets processes' flight recorders and their triggers, or asks how they are.
 #ifndef FLEETPROF_CLIENT_CONFIGURE_H_
 #define FLEETPROF_CLIENT_CONFIGURE_H_
 
@@ -11,11 +11,21 @@
 
 namespace fleetprof::client {
 
-// Without `bytes` it changes nothing, and with 0 it turns them off. Of `what`, the sources, shapes, step scope and
-// lightness count. Gives a result for each process, in their order.
+// A setting as a user wrote it, if they did, and what they call it.
+struct ChangeWord {
+  std::string name;
+  std::optional<std::string> text;
+};
+struct ChangeWords {
+  ChangeWord size, rules, before, after, interval, overhead_limit;
+};
+
+// An error is INVALID_ARGUMENT, and names the setting.
+absl::StatusOr<FlightRecorderChange> ParseChange(const ChangeWords& words);
+
+// Gives a result for each process, in their order.
 std::vector<absl::StatusOr<FlightRecorderState>> Configure(const std::vector<Process>& processes,
-                                                           std::optional<uint64_t> bytes, const SessionOptions& what,
-                                                           const Pace& pace);
+                                                           const FlightRecorderChange& change, const Pace& pace);
 
 }  // namespace fleetprof::client
 

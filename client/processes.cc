@@ -134,7 +134,9 @@ class Exploration {
     const Turns::Turn turn = co_await calls_.Take();
     answered_.NoteProgress();
     Process& process = site.processes.front();
-    const Channel channel(site.endpoint, options_.timeout);
+    const auto open = options_.connections.find(site.endpoint.uri);
+    const Channel channel =
+        open != options_.connections.end() ? open->second : Channel(site.endpoint, options_.timeout);
     process.agent.emplace(channel);
     co_await AskStatus(process);
     const bool is_address = site.target->kind != Target::Kind::kPid && site.target->kind != Target::Kind::kLocal;

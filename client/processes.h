@@ -7,6 +7,7 @@
 #define FLEETPROF_CLIENT_PROCESSES_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -57,7 +58,8 @@ struct FindOptions {
   size_t sample = 0;
   std::optional<uint64_t> seed;
   Shard shard;
-  std::stop_token cancel;  // What has not answered by then is CANCELLED.
+  std::stop_token cancel;                      // What has not answered by then is CANCELLED.
+  std::map<std::string, Channel> connections;  // By URI. These are used in place of new ones.
 };
 
 // Asks all targets at once. None is listed twice. A target that leads nowhere gives an entry with an error, and so does

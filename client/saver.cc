@@ -227,7 +227,7 @@ Task<> Saver::Save(Member& member) {
   --may_download_;
   if (unsaved && !fetch && member.error.ok()) co_await Record(member, RecordOf(member, outcome));
   summaries_.erase(&member);
-  if (stopped && member.error.ok()) co_await Release(member);
+  if (stopped && member.error.ok() && options_.release) co_await Release(member);
 }
 
 void Saver::RecordFailures(bool only_with_session) {

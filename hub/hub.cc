@@ -4,8 +4,10 @@
 
 #include "hub/api/fleet_routes.h"
 #include "hub/api/hub_routes.h"
+#include "hub/api/incident_routes.h"
 #include "hub/api/run_routes.h"
 #include "hub/chore.h"
+#include "hub/runs/explain.h"
 #include "local/version.h"
 
 namespace fleetprof::hub {
@@ -42,11 +44,14 @@ class RunningHub : public Hub {
   RunningHub(HubOptions options, std::shared_ptr<client::Store> store, std::unique_ptr<HttpServer> server)
       : options_(std::move(options)), store_(std::move(store)), server_(std::move(server)) {
     AddHubRoutes(options_.access, DescribeSettings(options_, *store_), metrics_, journal_, routes_);
-    AddFleetRoutes(fleet_, captures_, routes_);
+    AddFleetRoutes(fleet_, captures_, journal_, routes_);
+    AddIncidentRoutes(incidents_, routes_);
     AddRunRoutes(library_, routes_);
     AddFileRoutes(library_, routes_);
     AddAnalysisRoutes(opener_, routes_);
     AddTimelineRoutes(opener_, routes_);
+    if (options_.watch && !options_.discovery.targets.empty())
+      incidents_.Watch(options_.discovery, std::bind_front(ExplainRun, std::ref(catalog_), std::ref(opener_)));
     if (options_.retention.age || options_.retention.bytes) {
       retention_.emplace([this](const std::stop_token&) {
         EnforceRetention(options_.retention, catalog_, journal_, metrics_);
@@ -96,6 +101,7 @@ class RunningHub : public Hub {
   RunOpener opener_{catalog_, indexer_};
   Fleet fleet_{options_.discovery, metrics_};
   Captures captures_{store_, journal_, metrics_, std::bind_front(&RunningHub::NoteCapture, this)};
+  Incidents incidents_{store_, journal_, metrics_};
   Library library_{
       store_, cache_, catalog_, indexer_, opener_, journal_, metrics_, options_.max_upload_bytes, closing_.get_token()};
   Routes routes_;

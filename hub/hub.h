@@ -3,7 +3,7 @@
 //   absl::StatusOr<std::unique_ptr<Hub>> hub = Hub::Start(options);
 //
 //                     ┌─ Fleet ── Captures ─┐
-//   HttpServer ─ api ─┤                     ├─ Store (the logdir, and the only state)
+//   HttpServer ─ api ─┼─ Incidents ─────────┼─ Store (the logdir, and the only state)
 //                     └─ RunOpener ─ Catalog┘
 //                           └─ Indexer ─ worker processes ─ Cache
 //
@@ -30,6 +30,7 @@ struct HubOptions {
   Discovery discovery;
   HttpOptions http;
   AccessRules access;
+  bool watch = true;  // For triggers, if there are targets.
   std::optional<Schedule> schedule;
   Retention retention;
   std::filesystem::path cache;
@@ -43,7 +44,7 @@ class Hub {
  public:
   static absl::StatusOr<std::unique_ptr<Hub>> Start(HubOptions options);
 
-  // Stops serving. Captures in progress end early, and are saved.
+  // Stops serving. Captures and incidents in progress end early, and are saved.
   virtual ~Hub() = default;
 };
 

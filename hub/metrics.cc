@@ -24,6 +24,10 @@ constexpr auto kDescriptions = std::to_array<Description>({
     {"run_bytes", "gauge", "The size of those runs."},
     {"expired_runs_total", "counter", "Runs that retention has removed."},
     {"faults_total", "counter", "Failures of work in the background, by task."},
+    {"watched_processes", "gauge", "Processes that have a Watch stream, and those that cannot be reached."},
+    {"triggers_total", "counter", "Triggers over the lives of the watched processes, by outcome."},
+    {"discarded_snapshots_total", "counter", "Snapshots that they lost before anyone collected them."},
+    {"incidents_total", "counter", "Incidents that this hub has saved, by state."},
 });
 constexpr std::array kBuckets = {0.005, 0.02, 0.05, 0.2, 1.0, 5.0};
 

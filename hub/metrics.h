@@ -22,6 +22,10 @@ enum class Metric : uint8_t {
   kRunBytes,
   kExpiredRuns,
   kFaults,
+  kWatchedProcesses,
+  kTriggers,
+  kDiscardedSnapshots,
+  kIncidents,
 };
 
 class Metrics {

@@ -2,6 +2,7 @@ cc_library(
     name = "commands",
     srcs = [
         "convert.cc",
+        "delay_text.h",
         "diff.cc",
         "engine.cc",
         "engine.h",
@@ -24,6 +25,7 @@ cc_library(
         "//client/store:locate",
         "//trace:utf8",
         "//trace/analysis:compare",
+        "//trace/analysis:delays_json",
         "//trace/analysis:results_json",
         "//trace/analysis:summary",
         "//trace/convert",

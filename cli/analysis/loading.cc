@@ -135,12 +135,13 @@ absl::Status Loader::ForEachProcess(const trace::RunFiles& run, const Visitor& v
   });
 }
 
-absl::StatusOr<std::vector<trace::Profile>> Loader::Profiles(const std::filesystem::path& path) {
+absl::StatusOr<std::vector<trace::Profile>> Loader::Profiles(const std::filesystem::path& path, const Visitor& also) {
   const absl::StatusOr<trace::RunFiles> run = FindRun(path);
   if (!run.ok()) return run.status();
   std::vector<trace::Profile> profiles;
   absl::Status read = ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {
     profiles.push_back(trace::MakeProfile(symbols, process));
+    if (also) also(symbols, process);
   });
   if (!read.ok()) return read;
   std::ranges::stable_sort(profiles, {}, [](const trace::Profile& profile) { return profile.identity.rank; });

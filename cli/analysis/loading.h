@@ -41,8 +41,8 @@ class Loader {
   using Visitor = std::function<void(const trace::Symbols&, const trace::Process&)>;
   absl::Status ForEachProcess(const trace::RunFiles& run, const Visitor& visit);
 
-  // Profiles the processes of the run that `path` stands for, in order of rank.
-  absl::StatusOr<std::vector<trace::Profile>> Profiles(const std::filesystem::path& path);
+  // Profiles the processes of the run that `path` stands for, in order of rank. `also` sees each as it is read.
+  absl::StatusOr<std::vector<trace::Profile>> Profiles(const std::filesystem::path& path, const Visitor& also = {});
 
   // Adds all of a run's processes to `trace`.
   absl::Status Load(const trace::RunFiles& run, trace::Trace& trace);

@@ -4,9 +4,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/analysis/commands.h"
+#include "cli/analysis/delay_text.h"
 #include "cli/analysis/loading.h"
 #include "cli/analysis/text.h"
 #include "nlohmann/json.hpp"
+#include "trace/analysis/delays_json.h"
 #include "trace/analysis/results_json.h"
 #include "trace/model/wording.h"
 
@@ -68,17 +70,18 @@ void PrintVerdict(const Stragglers& result, const RankVerdict& rank) {
   PrintLine();
 }
 
-void PrintStragglers(const Stragglers& result) {
+void PrintStragglers(const Stragglers& result, bool after_delays) {
   if (!result.ranks.front().is_straggler) {
-    PrintLine(StrCat("No straggler among ", FormatCount(result.ranks.size(), "process", "processes"),
-                     ": none is clearly ", FormatShare(result.threshold), " or more behind."));
+    PrintLine(StrCat(after_delays ? "No lasting straggler among " : "No straggler among ",
+                     FormatCount(result.ranks.size(), "process", "processes"), ": none is clearly ",
+                     FormatShare(result.threshold), " or more behind."));
     PrintLine();
   }
   const auto shown = std::span(result.ranks).first(std::min(result.ranks.size(), kMaxRows));
   for (const RankVerdict& rank : shown) {
     // With enough rounds to judge by, a suspect is noise, and the table says enough of it.
-    if (rank.is_straggler || (rank.is_suspect && (!ByCollectives(result) || result.rounds < kFewRounds)))
-      PrintVerdict(result, rank);
+    const bool is_doubtful = !after_delays && (!ByCollectives(result) || result.rounds < kFewRounds);
+    if (rank.is_straggler || (rank.is_suspect && is_doubtful)) PrintVerdict(result, rank);
   }
   Table table =
       ByCollectives(result)
@@ -113,14 +116,27 @@ int FindStragglers(const Arguments& arguments) {
   absl::StatusOr<Loader> loader = Loader::Create(arguments, {.shapes = true});
   if (!loader.ok()) return UsageError("stragglers", loader.status().message());
   loader->WarnOfLosses();
-  const absl::StatusOr<std::vector<trace::Profile>> profiles = loader->Profiles(arguments.Get("PATH"));
+  std::vector<trace::Stalls> stalls;
+  const absl::StatusOr<std::vector<trace::Profile>> profiles =
+      loader->Profiles(arguments.Get("PATH"), [&](const trace::Symbols& symbols, const trace::Process& process) {
+        stalls.push_back(trace::FindStalls(symbols, process));
+      });
   if (!profiles.ok()) return Fail(profiles.status());
+  const std::vector<trace::Delay> delays = trace::ExplainDelays(stalls);
   const absl::StatusOr<Stragglers> result =
       trace::FindStragglers(*profiles, arguments.Has("--threshold") ? std::optional(*threshold) : std::nullopt);
-  if (!result.ok())
+  if (!result.ok() && delays.empty())
     return Fail(StrCat("cannot look for stragglers in ", arguments.Get("PATH"), ": ", result.status().message()));
-  for (const std::string& warning : result->warnings) Warn(warning);
-  arguments.Has("--json") ? PrintResult(ToJson(*result), *loader) : PrintStragglers(*result);
+  const Stragglers lasting = result.value_or(Stragglers{.method = trace::StragglerMethod::kReplicas});
+  for (const std::string& warning : lasting.warnings) Warn(warning);
+  if (arguments.Has("--json")) {
+    nlohmann::ordered_json fields = ToJson(lasting);
+    fields["delays"] = ToJson(delays, stalls);
+    PrintResult(fields, *loader);
+  } else {
+    PrintDelays(delays);
+    if (result.ok()) PrintStragglers(lasting, !delays.empty());
+  }
   return loader->exit_status();
 }
 

@@ -2,9 +2,11 @@
 #include "trace/analysis/summary.h"
 
 #include "cli/analysis/commands.h"
+#include "cli/analysis/delay_text.h"
 #include "cli/analysis/loading.h"
 #include "cli/analysis/summary_text.h"
 #include "nlohmann/json.hpp"
+#include "trace/analysis/delays_json.h"
 #include "trace/analysis/results_json.h"
 
 namespace fleetprof::cli {
@@ -20,14 +22,18 @@ int Summary(const Arguments& arguments) {
   if (!run.ok()) return Fail(run.status());
 
   std::vector<trace::Summary> summaries;
+  std::vector<trace::Stalls> stalls;
   const absl::Status read =
       loader->ForEachProcess(*run, [&](const trace::Symbols& symbols, const trace::Process& process) {
         summaries.push_back(trace::Summarize(symbols, process, *top));
+        stalls.push_back(trace::FindStalls(symbols, process));
       });
   if (!read.ok()) return Fail(read);
   std::ranges::stable_sort(summaries, {}, [](const trace::Summary& summary) { return summary.identity.rank; });
 
   TellApart(summaries);
+  const std::vector<trace::Delay> delays = trace::ExplainDelays(stalls);
+  if (!as_json) PrintDelays(delays);
   std::vector<trace::Peer> peers;
   peers.reserve(summaries.size());
   for (const trace::Summary& summary : summaries)
@@ -35,7 +41,7 @@ int Summary(const Arguments& arguments) {
   const std::optional<trace::PeerFinding> hang = trace::FindStuckPeers(peers);
 
   if (as_json) {
-    nlohmann::ordered_json result = {{"path", run->path.native()}, {"hang", nullptr}};
+    nlohmann::ordered_json result = {{"path", run->path.native()}, {"delays", ToJson(delays, stalls)}, {"hang", nullptr}};
     if (hang) {
       result["hang"] = {
           {"text", hang->finding.text}, {"evidence", hang->finding.evidence}, {"process", summaries[hang->peer].name}};

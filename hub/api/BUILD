@@ -34,10 +34,12 @@ cc_library(
         "//hub:journal",
         "//hub/http:csv",
         "//hub/runs:archive",
+        "//hub/runs:explain",
         "//hub/runs:open_run",
         "//local:settings",
         "//trace:draft_file",
         "//trace:utf8",
+        "//trace/analysis:delays_json",
         "//trace/analysis:results_json",
         "//trace/index",
         "//trace/index:mapped_file",
@@ -53,7 +55,9 @@ cc_library(
     hdrs = ["fleet_routes.h"],
     deps = [
         ":router",
+        "//client:configure",
         "//hub:hashing",
+        "//hub:journal",
         "//hub/fleet",
         "//hub/fleet:captures",
         "//hub/runs:catalog",
@@ -70,6 +74,18 @@ cc_library(
         ":router",
         "//hub:journal",
         "//hub/page",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "incident_routes",
+    srcs = ["incident_routes.cc"],
+    hdrs = ["incident_routes.h"],
+    deps = [
+        ":router",
+        "//hub/fleet:incidents",
+        "//trace/analysis:delays",
         "@deps//:absl",
     ],
 )

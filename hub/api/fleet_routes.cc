@@ -4,7 +4,9 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "client/configure.h"
 #include "hub/hashing.h"
 #include "hub/runs/catalog.h"
 #include "local/settings.h"
@@ -16,6 +18,22 @@ constexpr absl::Duration kLongestCapture = absl::Hours(1);
 
 bool IsDeviceSource(std::string_view name) {
   return std::ranges::count(std::array{"annotations", "torch", "python", "threads", "nvtx"}, name) == 0;
+}
+
+// Without what changes all the time, so that the fleet's revision does not.
+Json DescribeRecorder(const client::FlightRecorderState& state) {
+  if (!state.triggers) return nullptr;
+  const client::TriggerState& triggers = *state.triggers;
+  return Json::Object({{"bytes", state.bytes},
+                       {"overhead_limit", state.overhead_limit},
+                       {"shed", state.shed},
+                       {"rules", triggers.rules},
+                       {"before_ns", absl::ToInt64Nanoseconds(triggers.before)},
+                       {"after_ns", absl::ToInt64Nanoseconds(triggers.after)},
+                       {"interval_ns", absl::ToInt64Nanoseconds(triggers.interval)},
+                       {"fired", triggers.fired},
+                       {"suppressed", triggers.suppressed},
+                       {"discarded", triggers.discarded}});
 }
 
 Json DescribeProcess(const client::Process& process) {
@@ -40,6 +58,7 @@ Json DescribeProcess(const client::Process& process) {
                        {"labels", process.agent ? identity.labels : process.labels},
                        {"sources", sources},
                        {"devices", devices},
+                       {"flight_recorder", DescribeRecorder(process.status.flight_recorder)},
                        {"state", StateOf(process)},
                        {"detail", detail}});
 }
@@ -95,6 +114,7 @@ Json DescribeCapture(const CaptureProgress& capture, bool with_targets) {
                     {"since_recording_ms", since ? Json(absl::ToInt64Milliseconds(absl::Now() - *since)) : Json()},
                     {"duration_ms", absl::ToInt64Milliseconds(capture.duration)},
                     {"steps", capture.steps},
+                    {"from_ring", capture.from_ring},
                     {"counts", counts}});
   if (!with_targets) return json;
   return json.Add("targets", Json::List(capture.targets, [](const TargetProgress& target) {
@@ -109,7 +129,10 @@ Json DescribeCapture(const CaptureProgress& capture, bool with_targets) {
 }
 
 absl::StatusOr<client::SessionOptions> ReadSession(Fields& body) {
-  const std::optional<std::string> length = body.Text("duration"), buffer = body.Text("buffer");
+  const std::optional<std::string> last = body.Text("last"), ahead = body.Text("duration"),
+                                   buffer = body.Text("buffer");
+  const std::optional<std::string> length = last ? last : ahead;
+  const std::string_view length_field = last ? "last" : "duration";
   const uint64_t steps = body.Count("steps").value_or(0);
   const local::Parsed<int64_t> duration = local::ParseDuration(length.value_or("30s"));
   const local::Parsed<uint64_t> size = local::ParseSize(buffer.value_or("0"));
@@ -120,15 +143,19 @@ absl::StatusOr<client::SessionOptions> ReadSession(Fields& body) {
                                     .steps = static_cast<uint32_t>(steps),
                                     .record_shapes = body.Switch("shapes").value_or(false),
                                     .light = body.Switch("light").value_or(false),
-                                    .force = body.Switch("force").value_or(false)};
+                                    .force = body.Switch("force").value_or(false),
+                                    .from_ring = last.has_value()};
   const auto refuse = [](std::string_view field, std::string_view why) {
     return absl::InvalidArgumentError(absl::StrCat("'", field, "': ", why));
   };
   if (absl::Status valid = body.Finish(); !valid.ok()) return valid;
   if (!length && steps == 0) return refuse("duration", "say how much to record, such as \"2s\", or give 'steps'");
-  if (!duration) return refuse("duration", duration.error);
+  if (last && (ahead || steps != 0 || !session.sources.empty() || session.record_shapes || session.light))
+    return refuse("last",
+                  "it saves what is already recorded, so it takes no duration, steps, sources, shapes or light");
+  if (!duration) return refuse(length_field, duration.error);
   if (duration.value == 0 || session.duration > kLongestCapture)
-    return refuse("duration", "it must be above 0 and at most 1h");
+    return refuse(length_field, "it must be above 0 and at most 1h");
   if (steps > UINT32_MAX) return refuse("steps", "too many");
   if (!size) return refuse("buffer", size.error);
   if (!sources) return refuse("sources", sources.error);
@@ -136,6 +163,67 @@ absl::StatusOr<client::SessionOptions> ReadSession(Fields& body) {
 }
 
 // Only what discovery has found can be named, so no request can make the hub dial an address.
+absl::StatusOr<std::vector<client::Process>> Choose(Fleet& fleet, const std::optional<std::vector<std::string>>& ids,
+                                                    bool all) {
+  if (all == ids.has_value())
+    return absl::InvalidArgumentError("give either 'processes', by their ids, or \"all\": true");
+  // Those who name processes have just seen them, and should not wait for the slowest of the fleet again.
+  std::shared_ptr<const Census> census = all ? nullptr : fleet.Latest(absl::ZeroDuration());
+  if (!census) census = fleet.Latest(absl::Minutes(1));
+  if (!census) return absl::UnavailableError("the fleet has not answered yet");
+  if (!census->error.ok()) return absl::FailedPreconditionError(census->error.message());
+  if (all) return census->processes;
+  std::vector<client::Process> chosen;
+  std::set<size_t> places;
+  for (const std::string& id : ids.value_or(std::vector<std::string>())) {
+    const auto found = census->by_id.find(id);
+    if (found == census->by_id.end())
+      return absl::NotFoundError(
+          absl::StrCat("no process of this hub's targets has the id '", id, "'. It may have ended"));
+    if (places.insert(found->second).second) chosen.push_back(census->processes[found->second]);
+  }
+  return chosen;
+}
+
+Answer SetRules(Fleet& fleet, Journal& journal, Call& call) {
+  Fields body = call.Body();
+  const std::optional<std::vector<std::string>> ids = body.Texts("processes"), rules = body.Texts("rules");
+  const bool all = body.Switch("all").value_or(false);
+  std::vector<std::string> given;
+  const auto word = [&](const char* field, std::optional<std::string> text) {
+    if (text) given.push_back(absl::StrCat(field, " ", text->empty() ? "none" : *text));
+    return client::ChangeWord{field, std::move(text)};
+  };
+  const auto read = [&](const char* field) { return word(field, body.Text(field)); };
+  const client::ChangeWords words = {
+      read("flight_recorder"), word("rules", rules ? std::optional(absl::StrJoin(*rules, ", ")) : std::nullopt),
+      read("before"),          read("after"),
+      read("interval"),        read("overhead_limit")};
+  if (absl::Status valid = body.Finish(); !valid.ok()) return valid;
+  const absl::StatusOr<client::FlightRecorderChange> change = client::ParseChange(words);
+  if (!change.ok()) return change.status();
+  if (given.empty()) return absl::InvalidArgumentError("give something to set, such as \"rules\": [\"step>3x\"]");
+  const absl::StatusOr<std::vector<client::Process>> processes = Choose(fleet, ids, all);
+  if (!processes.ok()) return processes.status();
+  if (processes->empty()) return absl::FailedPreconditionError("there is no process to configure");
+
+  const auto states = client::Configure(*processes, *change, fleet.discovery().find.pace);
+  fleet.Expire();
+  Action action = {call.user.name, "configure", "", absl::StrJoin(given, "; ")};
+  Json failures = Json::Array();
+  for (size_t i = 0; i < states.size(); ++i) {
+    const client::Process& process = (*processes)[i];
+    if (states[i].ok()) {
+      action.processes.push_back(NameOf(process));
+    } else {
+      failures.Add(
+          Json::Object({{"id", IdOf(process)}, {"name", NameOf(process)}, {"error", states[i].status().message()}}));
+    }
+  }
+  if (!action.processes.empty()) journal.Record(action);
+  return Reply(Json::Object({{"configured", action.processes.size()}, {"failures", failures}}));
+}
+
 Answer StartCapture(Fleet& fleet, Captures& captures, Call& call) {
   Fields body = call.Body();
   const std::optional<std::vector<std::string>> ids = body.Texts("processes");
@@ -143,24 +231,11 @@ Answer StartCapture(Fleet& fleet, Captures& captures, Call& call) {
   CaptureOrder order = {.user = call.user.name, .labels = body.Texts("labels").value_or(std::vector<std::string>())};
   absl::StatusOr<client::SessionOptions> session = ReadSession(body);
   if (!session.ok()) return session.status();
-  if (all == ids.has_value())
-    return absl::InvalidArgumentError("give either 'processes', by their ids, or \"all\": true");
   if (absl::Status valid = CheckLabels(order.labels); !valid.ok()) return valid;
   order.session = *std::move(session);
-  // Those who name processes have just seen them, and should not wait for the slowest of the fleet again.
-  std::shared_ptr<const Census> census = all ? nullptr : fleet.Latest(absl::ZeroDuration());
-  if (!census) census = fleet.Latest(absl::Minutes(1));
-  if (!census) return absl::UnavailableError("the fleet has not answered yet");
-  if (!census->error.ok()) return absl::FailedPreconditionError(census->error.message());
-  if (all) order.processes = census->processes;
-  std::set<size_t> places;
-  for (const std::string& id : ids.value_or(std::vector<std::string>())) {
-    const auto found = census->by_id.find(id);
-    if (found == census->by_id.end())
-      return absl::NotFoundError(
-          absl::StrCat("no process of this hub's targets has the id '", id, "'. It may have ended"));
-    if (places.insert(found->second).second) order.processes.push_back(census->processes[found->second]);
-  }
+  absl::StatusOr<std::vector<client::Process>> processes = Choose(fleet, ids, all);
+  if (!processes.ok()) return processes.status();
+  order.processes = *std::move(processes);
   if (order.processes.empty()) return absl::FailedPreconditionError("there is no process to capture");
   const absl::StatusOr<CaptureProgress> capture = captures.Start(std::move(order));
   if (!capture.ok()) return capture.status();
@@ -180,7 +255,9 @@ Answer StopCapture(Captures& captures, bool discard, Call& call) {
 
 }  // namespace
 
-void AddFleetRoutes(Fleet& fleet, Captures& captures, Routes& routes) {
+void AddFleetRoutes(Fleet& fleet, Captures& captures, Journal& journal, Routes& routes) {
+  routes.push_back(
+      {"POST", "api/rules", Role::kOperator, std::bind_front(SetRules, std::ref(fleet), std::ref(journal))});
   routes.push_back({"GET", "api/fleet", Role::kViewer, std::bind_front(GetFleet, std::ref(fleet))});
   routes.push_back({"GET", "api/captures", Role::kViewer, [&](Call&) {
                       const auto describe = [](const CaptureProgress& one) { return DescribeCapture(one, false); };

@@ -1,4 +1,4 @@
-// The API's calls about live processes and captures. docs/hub-api.md describes them.
+// The API's calls about live processes, their rules and captures. docs/hub-api.md describes them.
 #ifndef FLEETPROF_HUB_API_FLEET_ROUTES_H_
 #define FLEETPROF_HUB_API_FLEET_ROUTES_H_
 
@@ -8,7 +8,7 @@
 
 namespace fleetprof::hub {
 
-void AddFleetRoutes(Fleet& fleet, Captures& captures, Routes& routes);
+void AddFleetRoutes(Fleet& fleet, Captures& captures, Journal& journal, Routes& routes);
 
 }  // namespace fleetprof::hub
 

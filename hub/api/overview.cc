@@ -4,6 +4,8 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "hub/runs/explain.h"
+#include "trace/analysis/delays_json.h"
 #include "trace/analysis/results_json.h"
 #include "trace/analysis/thread_states.h"
 #include "trace/model/wording.h"
@@ -62,6 +64,11 @@ trace::Finding Accuse(const trace::Stragglers& all, const trace::RankVerdict& ra
                     trace::FormatCount(all.rounds, round), ".");
   }
   return finding;
+}
+
+Json DescribeDelay(const OpenRun& run, std::span<const trace::Stalls> stalls, const trace::Delay& delay) {
+  const trace::TimeRange where = {delay.start_unix_ns - stalls[delay.process].begin, delay.duration};
+  return DescribeFinding(run, delay.process, {"delay", delay.text, delay.evidence, where}, 0);
 }
 
 void AddStuckPeers(const OpenRun& run, const std::vector<Brief>& briefs, Json& findings) {
@@ -164,7 +171,10 @@ absl::StatusOr<Json> MakeOverview(const OpenRun& run) {
   const absl::StatusOr<std::vector<trace::Profile>> profiles = ProfilesOf(run, /*by_shape=*/true);
   if (!profiles.ok()) return profiles.status();
   const absl::StatusOr<trace::Stragglers> stragglers = trace::FindStragglers(*profiles);
-  Json findings = Json::Array();
+  const absl::StatusOr<std::vector<trace::Stalls>> stalls = StallsOf(run);
+  if (!stalls.ok()) return stalls.status();
+  const std::vector<trace::Delay> delays = trace::ExplainDelays(*stalls);
+  Json findings = Json::List(delays, [&](const trace::Delay& delay) { return DescribeDelay(run, *stalls, delay); });
   AddStuckPeers(run, *briefs, findings);
   for (size_t i = 0; stragglers.ok() && i < std::min(stragglers->ranks.size(), kMostStragglersNamed); ++i) {
     const trace::RankVerdict& rank = stragglers->ranks[i];
@@ -175,6 +185,7 @@ absl::StatusOr<Json> MakeOverview(const OpenRun& run) {
   AddCommonFindings(run, *briefs, findings);
   return Json::Object(
       {{"findings", findings},
+       {"delays", Json::Raw(ToJsonText(delays, *stalls))},
        {"stragglers", stragglers.ok() ? Json::Raw(ToJsonText(*stragglers)) : Json()},
        {"stragglers_error", stragglers.ok() ? Json() : Json(stragglers.status().message())},
        {"heat_map", MakeHeatMap(run, *briefs)},

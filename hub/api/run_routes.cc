@@ -40,6 +40,7 @@ Json DescribeRun(const Run& run, std::vector<std::string> problems) {
                        {"first_file", contents.traces.empty() ? Json() : Json(contents.traces[0].parts[0])},
                        {"labels", run.labels},
                        {"pinned", run.pinned},
+                       {"has_triggers", contents.has_triggers},
                        {"problem_count", problems.size()},
                        {"problems", Json::List(problems | std::views::take(kProblemsListed))}});
 }
@@ -48,7 +49,8 @@ Json DescribeRun(const Run& run, std::vector<std::string> problems) {
 bool MatchesWords(const Run& run, std::string_view words) {
   if (words.empty()) return true;
   const RunContents& contents = *run.contents;
-  std::string text = absl::StrCat(run.name, " ", absl::StrJoin(run.labels, " "), run.pinned ? " pinned" : "");
+  std::string text = absl::StrCat(run.name, " ", absl::StrJoin(run.labels, " "), run.pinned ? " pinned" : "",
+                                  contents.has_triggers ? " triggered" : "");
   for (const auto* names : {&contents.hosts, &contents.jobs, &contents.commands, &contents.owners})
     absl::StrAppend(&text, " ", absl::StrJoin(*names, " "));
   for (const StoredTrace& trace : contents.traces) absl::StrAppend(&text, " ", trace.parts[0]);

@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["fleet.h"],
     deps = [
         "//client:processes",
+        "//client/watch:incident",
         "//hub:metrics",
         "@deps//:absl",
     ],
@@ -37,6 +38,20 @@ cc_library(
         "//client/store",
         "//hub:hashing",
         "//hub/http:json",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "incidents",
+    srcs = ["incidents.cc"],
+    hdrs = ["incidents.h"],
+    deps = [
+        ":fleet",
+        "//client/watch:watcher",
+        "//hub:journal",
+        "//hub:metrics",
+        "//trace/analysis:delays",
         "@deps//:absl",
     ],
 )

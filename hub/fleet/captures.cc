@@ -24,13 +24,6 @@ namespace {
 constexpr ptrdiff_t kMostRunning = 16;
 constexpr size_t kMostRemembered = 32;
 
-std::string Describe(const client::Process& process) {
-  const trace::Identity& identity = process.status.identity;
-  if (!process.agent) return process.name;
-  return absl::StrCat(identity.rank ? absl::StrCat("rank ", *identity.rank, " on ") : "", identity.host, " pid ",
-                      identity.pid);
-}
-
 void NoteOutcome(const client::Result& result, TargetProgress& target) {
   target.error = result.error.message();
   target.warnings = result.warnings;
@@ -82,15 +75,17 @@ absl::StatusOr<CaptureProgress> Captures::Start(CaptureOrder order) {
                               .run = run->path().filename(),
                               .began = absl::Now(),
                               .duration = session.duration,
-                              .steps = session.steps};
+                              .steps = session.steps,
+                              .from_ring = session.from_ring};
   Action action = {order.user, "capture", progress.run,
-                   absl::StrCat(trace::FormatCount(order.processes.size(), "process", "processes"), " for ",
+                   absl::StrCat(trace::FormatCount(order.processes.size(), "process", "processes"),
+                                session.from_ring ? " for the last " : " for ",
                                 session.steps != 0 ? trace::FormatCount(session.steps, "step")
                                                    : absl::FormatDuration(session.duration),
                                 session.sources.empty() ? "" : ", with ", absl::StrJoin(session.sources, ", "))};
   for (const client::Process& process : order.processes) {
-    progress.targets.push_back({IdOf(process), Describe(process)});
-    action.processes.push_back(Describe(process));
+    progress.targets.push_back({IdOf(process), NameOf(process)});
+    action.processes.push_back(NameOf(process));
   }
   journal_.Record(action);
 

@@ -46,6 +46,7 @@ struct CaptureProgress {
   std::optional<absl::Time> recording_since;
   absl::Duration duration;
   uint32_t steps = 0;
+  bool from_ring = false;
   std::vector<TargetProgress> targets;
 };
 

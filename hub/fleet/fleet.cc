@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/watch/incident.h"
 
 namespace fleetprof::hub {
 namespace {
@@ -15,6 +16,10 @@ constexpr absl::Duration kForgetAfter = absl::Minutes(2);
 
 std::string IdOf(const client::Process& process) {
   return process.status.instance.empty() ? process.name : process.status.instance;
+}
+
+std::string NameOf(const client::Process& process) {
+  return process.agent ? client::DescribeIdentity(process.status.identity) : process.name;
 }
 
 std::string_view StateOf(const client::Process& process) {

@@ -1,6 +1,6 @@
 // The processes behind the hub's targets, which are all that it ever dials. Thread-safe.
 //
-// A call wakes an agent, so they are asked only while somebody wants to know.
+// They are asked for their states only while somebody wants to know.
 #ifndef FLEETPROF_HUB_FLEET_FLEET_H_
 #define FLEETPROF_HUB_FLEET_FLEET_H_
 
@@ -20,6 +20,9 @@ namespace fleetprof::hub {
 
 // The same for as long as the process lives.
 std::string IdOf(const client::Process& process);
+
+// "rank 2 on gpu-7 pid 4711", or else its address.
+std::string NameOf(const client::Process& process);
 
 // "idle", "recording", "uncollected" or "unreachable".
 std::string_view StateOf(const client::Process& process);

@@ -7,12 +7,13 @@ import { type Context, currentPlace } from "./route";
 import type { Session, Settings } from "./types";
 import { showActivity } from "./views/activity";
 import { showFleet } from "./views/fleet";
+import { showIncidents } from "./views/incidents";
 import { showKeys } from "./views/keys";
 import { loginForm } from "./views/login";
 import { showRun } from "./views/run";
 import { showRuns } from "./views/runs";
 
-const SECTIONS = { fleet: "Fleet", runs: "Runs", activity: "Activity" };
+const SECTIONS = { fleet: "Fleet", incidents: "Incidents", runs: "Runs", activity: "Activity" };
 
 function topBar(session: Session, hub: Settings): HTMLElement {
   const logOut = () => attempt(() => send("DELETE", "api/session").then(() => location.reload()));
@@ -41,6 +42,7 @@ function topBar(session: Session, hub: Settings): HTMLElement {
 async function showView(main: HTMLElement, context: Context): Promise<void> {
   const [section, run] = context.path;
   if (section === "fleet") return showFleet(main, context);
+  if (section === "incidents") return showIncidents(main, context);
   if (section === "runs") return run ? showRun(main, context, run) : showRuns(main, context);
   if (section === "activity") return showActivity(main, context);
   fill(main, emptyState("There is no such page", h("a", { href: "#/" }, "Go to the start")));

@@ -32,6 +32,19 @@ export interface Session {
   hub: Settings | null;
 }
 
+export interface Recorder {
+  bytes: number;
+  overhead_limit: number;
+  shed: string[];
+  rules: string[];
+  before_ns: number;
+  after_ns: number;
+  interval_ns: number;
+  fired: number;
+  suppressed: number;
+  discarded: number;
+}
+
 export interface LiveProcess {
   id: string;
   name: string;
@@ -44,6 +57,7 @@ export interface LiveProcess {
   sources: string[];
   /** The sources that can trace a device, with what each has found. */
   devices: Record<string, string>;
+  flight_recorder: Recorder | null;
   state: "idle" | "recording" | "uncollected" | "unreachable";
   detail: string;
 }
@@ -81,8 +95,38 @@ export interface Capture {
   since_recording_ms: number | null;
   duration_ms: number;
   steps: number;
+  from_ring: boolean;
   counts: Record<string, number>;
   targets?: CaptureTarget[];
+}
+
+export interface Incident {
+  run: string;
+  state: "saving" | "saved" | "partial" | "failed" | "unreadable";
+  written_unix_ms: number;
+  job: string;
+  host: string;
+  duration_ns: number;
+  traces: number;
+  finding: { text: string; evidence: string } | null;
+  trigger_count: number;
+  triggers: { process: string; kind: string; rule: string; text: string; unix_ms: number }[];
+  problem_count: number;
+  problems: string[];
+}
+
+export interface Watch {
+  watched: number;
+  unreachable: number;
+  suppressed: number;
+  discarded: number;
+  troubles: { unix_ms: number; message: string }[];
+}
+
+export interface IncidentList {
+  watch: Watch | null;
+  total: number;
+  incidents: Incident[];
 }
 
 export interface RunRow {
@@ -101,6 +145,7 @@ export interface RunRow {
   first_file: string | null;
   labels: string[];
   pinned: boolean;
+  has_triggers: boolean;
   problem_count: number;
   problems: string[];
 }

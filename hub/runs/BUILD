@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["catalog.h"],
     deps = [
         "//client/store",
+        "//client/watch:incident",
         "//hub:hashing",
         "//hub/http:fields",
         "//hub/http:json",
@@ -90,6 +91,18 @@ cc_library(
     deps = [
         ":catalog",
         "//client/store",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "explain",
+    srcs = ["explain.cc"],
+    hdrs = ["explain.h"],
+    deps = [
+        ":open_run",
+        "//client/watch:finding",
+        "//client/watch:incident",
         "@deps//:absl",
     ],
 )

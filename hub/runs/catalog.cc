@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/watch/incident.h"
 #include "hub/hashing.h"
 #include "hub/http/fields.h"
 #include "hub/http/json.h"
@@ -40,6 +41,7 @@ void AddRecord(const trace::TargetRecord& record, RunContents& run) {
   if (!record.report || record.outcome == trace::Outcome::kSummarised) return;
   const trace::CaptureReport& report = *record.report;
   run.events += report.delivered();
+  run.has_triggers |= !report.triggers.empty();
   for (const trace::SourceReport& source : report.sources)
     run.lost_events += source.counts.dropped.value_or(0) + source.counts.rejected;
   for (const auto& [texts, text] : {std::pair(&run.hosts, report.identity.host),
@@ -233,6 +235,7 @@ absl::Status Catalog::Delete(std::string_view run) {
   if (status.ok()) status = CheckUnpinned(run);
   if (status.ok()) status = store_.DeleteTree(client::RunPath(run));
   if (status.ok()) status = store_.Delete(NotePath(kLabelsFolder, run));
+  if (status.ok()) status = client::ForgetIncident(store_, run);
   NoteChange();
   return status;
 }
@@ -246,6 +249,7 @@ absl::Status Catalog::Expire(const Run& run) {
         status = store_.Delete(absl::StrCat(client::RunPath(run.name), "/", file));
     }
   }
+  if (status.ok()) status = client::ForgetIncident(store_, run.name);
   if (status.ok() && run.contents->own_files.size() == run.contents->files.size()) {
     status = store_.Delete(NotePath(kLabelsFolder, run.name));
     // XProf would list the empty folder. This removes no other.

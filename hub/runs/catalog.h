@@ -44,6 +44,7 @@ struct RunContents {
   std::set<std::string> own_files;  // The records, and the parts that they name.
   bool is_recording = false;        // A process has yet to write its trace.
   bool has_unread_records = false;
+  bool has_triggers = false;
   size_t processes = 0;
   size_t summarised = 0;  // Of those, the ones whose traces were not asked for.
   uint64_t events = 0;

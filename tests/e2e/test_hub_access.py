@@ -17,13 +17,14 @@ ACTIONS = [
     ("POST", "captures"),
     ("POST", "captures/1/stop"),
     ("POST", "captures/1/cancel"),
+    ("POST", "rules"),
     ("POST", "uploads"),
     ("PATCH", "runs/job"),
     ("DELETE", "runs/job"),
     ("DELETE", "runs/job/index"),
 ]
 ON_A_RUN = "archive export overview kernels operators flame comparison tracks picture slice search totals files/a.json"
-QUESTIONS = ["fleet", "captures", "captures/1", "journal", "runs", "runs/job"]
+QUESTIONS = ["fleet", "captures", "captures/1", "incidents", "journal", "runs", "runs/job"]
 QUESTIONS += [f"runs/job/{name}" for name in ON_A_RUN.split()]
 
 

@@ -48,7 +48,7 @@ def test_the_fleet_follows_discovery_and_a_capture_tells_each_outcome(machine):
 def test_it_dials_only_its_targets_and_only_when_asked(machine):
     with socket.create_server(("127.0.0.1", 0)) as listed, socket.create_server(("127.0.0.1", 0)) as other:
         address, foreign = (f"127.0.0.1:{server.getsockname()[1]}" for server in (listed, other))
-        hub = Hub(machine, address, "--timeout", "200ms")
+        hub = Hub(machine, address, "--timeout", "200ms", "--no-watch")
         hub.runs()
         assert select.select([listed, other], [], [], 0)[0] == []
         assert "has the id" in hub.refusal(404, "POST", "captures", {"processes": [foreign], "duration": "1s"})

@@ -11,6 +11,7 @@ from tests.harness.chrome import ChromeTrace, training
 from tests.harness.hub import Hub, run_folder
 from tests.harness.machine import free_address
 from tests.harness.traces import Trace, trace_files
+from tests.harness.watch import do, runs, start_ranks, traces_by_rank
 
 # Each step launches three kernels, and rank 1's attention is slow.
 REPLICA = """
@@ -254,3 +255,34 @@ def test_a_viewer_logs_in_under_a_prefix_and_is_told_when_the_hub_is_gone(machin
     hub.process.kill()
     page.get_by_role("link", name="Runs").click()
     expect(page.get_by_role("alert")).to_contain_text("The hub does not answer")
+
+
+def test_from_setting_a_rule_to_the_slice_that_made_it_fire(machine, page):
+    ranks = start_ranks(machine, 3, job="<b>train</b>", env={"FLEETPROF_TRIGGER": ""})
+    page.goto(Hub(machine, "local").url + "#/incidents")
+    expect(page.get_by_text("Watching 3 processes")).to_be_visible()
+    expect(page.get_by_text("No incidents yet")).to_be_visible()
+    page.get_by_role("button", name="Set rules").click()
+    page.get_by_label("Rules, one on each line").fill("request>soon")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("request>soon")
+    page.get_by_label("Rules, one on each line").fill("request>400ms\n\nother>3x\n")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("region", name="Rules").get_by_role("row").nth(1)).to_contain_text(
+        "<b>train</b>request>400msother>3x3 processes"
+    )
+
+    do("[request() for _ in range(9)]; request(0.5)", ranks[1])
+    page.get_by_role("link", name=re.compile("rank 1 lost .* in lookup")).click()
+    timeline = Timeline(page)
+    expect(page.get_by_role("list", name="Findings")).to_contain_text("against a usual")
+    expect(timeline.details).to_contain_text("lookup")
+    start, end = timeline.view()
+    assert timeline.settle()["slice"].startswith("1.") and end - start > 0.5e9
+
+    for section in ("Incidents", "Fleet"):
+        page.get_by_role("link", name=section, exact=True).click()
+        page.get_by_role("button", name="Last 10 seconds").click()
+        expect(rows(page, "Captured processes").filter(has_text="saved")).to_have_count(3)
+    past = [trace.report for run in runs(machine)[1:] for trace in traces_by_rank(run).values()]
+    assert [report["stop_reason"] for report in past] == ["ring"] * 6

@@ -17,6 +17,7 @@ from tests.harness.puppet import Puppet
 from tests.harness.s3 import KEYS, READER_KEYS, WRITE_ONLY_KEYS, Front, Seaweed
 from tests.harness.tls import Certs
 from tests.harness.traces import Trace
+from tests.harness.watch import Watcher, do, start_ranks
 
 PREFIX = "a b/ü+&=%2F?#<x>/logs"
 NO_KEYS = dict.fromkeys(KEYS, "")
@@ -332,6 +333,18 @@ def test_the_cache_follows_the_bucket_and_stays_within_its_size(machine, bucket)
 def test_other_commands_do_not_load_the_http_client(machine):
     loaded = machine.run(FLEETPROF, "list", env={"LD_DEBUG": "files"}, status=None).stderr
     assert "libgrpc" in loaded and "libcurl" not in loaded
+
+
+def test_two_watchers_make_one_run_in_a_bucket(machine, bucket):
+    ranks = start_ranks(machine, 2)
+    watchers = [Watcher(machine, "local", "--count", 1, logdir=bucket.logdir, watching=2) for _ in range(2)]
+    do("request(0.5)", ranks[0])
+    for watcher in watchers:
+        watcher.finish(interrupt=False)
+    first, second = (watcher.all("incident")[0] for watcher in watchers)
+    assert first["path"] == second["path"] and first["delays"][0]["cause"]["name"] == "lookup"
+    assert sum(file.endswith(".xplane.pb") for file in bucket.files()) == 2
+    assert not [file for file in bucket.files() if "/claims/" in file]
 
 
 def test_hubs_keep_everything_in_the_bucket(machine, bucket):

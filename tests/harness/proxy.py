@@ -13,6 +13,7 @@ class Proxy:
         self.resets = 0  # So many further connections are reset before anything is relayed.
         self.cut_after = None  # Each connection is cut once it has carried this many bytes of replies.
         self.cuts = 0
+        self._clients = []
         host, port = target.split(":")
         self._target = (host, int(port))
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -23,6 +24,11 @@ class Proxy:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
+    def cut_all(self):
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
@@ -32,6 +38,7 @@ class Proxy:
                     client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                     client.close()
                 else:
+                    self._clients.append(client)
                     threading.Thread(target=self._relay, args=(client,), daemon=True).start()
 
     def _relay(self, client):

@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//agent:__subpackages__",
     "//cli:__subpackages__",
+    "//client/watch:__pkg__",
     "//hub:__subpackages__",
     "//tests:__subpackages__",
     "//trace:__subpackages__",
@@ -91,6 +92,47 @@ cc_library(
         ":steps",
         "//trace/model",
         "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "delays",
+    srcs = [
+        "delays.cc",
+        "stalls.cc",
+    ],
+    hdrs = [
+        "delays.h",
+        "stalls.h",
+    ],
+    deps = [
+        ":statistics",
+        ":steps",
+        "//trace/model",
+        "//trace/model:wording",
+        "@deps//:absl",
+    ],
+)
+
+cc_library(
+    name = "delays_json",
+    srcs = ["delays_json.cc"],
+    hdrs = ["delays_json.h"],
+    deps = [
+        ":delays",
+        "//trace:report_json",
+        "@deps//:json",
+    ],
+)
+
+cc_test(
+    name = "delays_test",
+    size = "small",
+    srcs = ["delays_test.cc"],
+    deps = [
+        ":delays",
+        "//trace/model",
+        "@deps//:gtest_main",
     ],
 )
 

@@ -80,6 +80,7 @@ class XPlaneWriter {
       if (process.report) plane.AddStat(xplane::kReport, ToJsonText(*process.report));
       if (process.report && process.report->threads != nullptr)
         plane.AddStat(xplane::kThreads, ToJsonText(*process.report->threads));
+      if (process.clock_offset_ns != 0) plane.AddStat(xplane::kClockOffset, process.clock_offset_ns);
       if (process.identity.rank) plane.AddStat(xplane::kRank, *process.identity.rank);
       if (process.identity.pid != 0) plane.AddStat(xplane::kProcessId, process.identity.pid);
     }

@@ -66,6 +66,7 @@ cc_library(
         ":mapped_file",
         "//trace:draft_file",
         "//trace/analysis:compare",
+        "//trace/analysis:delays",
         "//trace/analysis:flame",
         "//trace/analysis:results_json",
         "//trace/analysis:steps",

@@ -76,10 +76,27 @@ void Fields(C& codec, Profile& profile) {
         profile.untraced_among_steps, profile.step_starts, profile.step_times, profile.step_time_by_batch,
         profile.costs, profile.collectives, profile.has_unseen_collectives);
 }
+template <typename C>
+void Fields(C& codec, Stall& stall) {
+  codec(stall.name, stall.kind, stall.thread_id, stall.on_main_thread, stall.is_waiting, stall.unfinished, stall.time,
+        stall.usual, stall.excess, stall.round_excess, stall.from, stall.until, stall.slice_start,
+        stall.slice_duration);
+}
+template <typename C>
+void Fields(C& codec, Trigger& trigger) {
+  codec(trigger.id, trigger.kind, trigger.rule, trigger.name, trigger.thread_id, trigger.start_unix_ns,
+        trigger.end_unix_ns, trigger.limit_ns, trigger.median_ns, trigger.from_unix_ns, trigger.until_unix_ns,
+        trigger.suppressed, trigger.predecessor);
+}
+template <typename C>
+void Fields(C& codec, Stalls& stalls) {
+  codec(stalls.name, stalls.file, stalls.identity, stalls.begin, stalls.end, stalls.has_collectives, stalls.triggers,
+        stalls.stalls, stalls.last);
+}
 
 namespace {
 
-enum Part : uint8_t { kBriefs, kTables, kFlames, kProfilesByShape, kProfiles };
+enum Part : uint8_t { kBriefs, kTables, kFlames, kProfilesByShape, kProfiles, kStalls };
 
 constexpr size_t kMaxTableRows = 5000;
 constexpr size_t kHeadBytes = sizeof(uint64_t) + sizeof(uint32_t);
@@ -144,7 +161,9 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
   std::vector<Tables> tables;
   std::vector<Flame> flames;
   std::vector<Profile> by_shape, by_name;
+  std::vector<Stalls> stalls;
   for (const Process& process : trace.processes) {
+    stalls.push_back(FindStalls(trace.symbols, process));
     const Profile& profile = by_shape.emplace_back(MakeProfile(trace.symbols, process));
     const bool has_shapes = std::ranges::any_of(profile.costs, [](const Cost& cost) { return !cost.shape.empty(); });
     by_name.push_back(has_shapes ? MakeProfile(trace.symbols, process, /*by_shape=*/false) : profile);
@@ -165,6 +184,7 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
   status.Update(AppendPart(file, flames));
   status.Update(AppendPart(file, by_shape));
   status.Update(AppendPart(file, by_name));
+  status.Update(AppendPart(file, stalls));
   return status;
 }
 
@@ -191,6 +211,7 @@ absl::StatusOr<Digest> Digest::Open(const std::filesystem::path& path) {
 absl::StatusOr<std::vector<Brief>> Digest::Briefs() const { return DecodePart<Brief>(parts_[kBriefs]); }
 absl::StatusOr<std::vector<Tables>> Digest::AllTables() const { return DecodePart<Tables>(parts_[kTables]); }
 absl::StatusOr<std::vector<Flame>> Digest::Flames() const { return DecodePart<Flame>(parts_[kFlames]); }
+absl::StatusOr<std::vector<Stalls>> Digest::AllStalls() const { return DecodePart<Stalls>(parts_[kStalls]); }
 absl::StatusOr<std::vector<Profile>> Digest::Profiles(bool by_shape) const {
   return DecodePart<Profile>(parts_[by_shape ? kProfilesByShape : kProfiles]);
 }

@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "trace/analysis/flame.h"
 #include "trace/analysis/profile.h"
+#include "trace/analysis/stalls.h"
 #include "trace/analysis/summary.h"
 #include "trace/draft_file.h"
 
@@ -57,10 +58,11 @@ class Digest {
   absl::StatusOr<std::vector<Flame>> Flames() const;
   // With shapes to find stragglers, and without them to compare runs.
   absl::StatusOr<std::vector<Profile>> Profiles(bool by_shape) const;
+  absl::StatusOr<std::vector<Stalls>> AllStalls() const;
 
  private:
   std::shared_ptr<const std::string_view> bytes_;
-  std::array<std::string_view, 5> parts_;
+  std::array<std::string_view, 6> parts_;
 };
 
 }  // namespace fleetprof::trace::lod

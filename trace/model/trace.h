@@ -100,6 +100,7 @@ struct Process {
   int64_t begin = 0;          // Of the first event that is no marker.
   int64_t end = 0;            // Of the last.
   std::optional<CaptureReport> report;
+  int64_t clock_offset_ns = 0;        // What its events have gained over the report's times, to be on the run's clock.
   std::vector<std::string> warnings;  // The recorder's and the reader's: whatever was lost or guessed.
   std::string steps_inferred_from;    // Empty if the program marked its steps.
   std::map<int64_t, Device> devices;

@@ -79,6 +79,8 @@ void XPlaneReader::ReadPlaneStats(const XPlaneOutline::Plane& plane, PlaneDecode
     if (key == xplane::kProfileStartTime && stat.type <= Arg::kUint && stat.bits <= kMaxTime) {
       process.epoch_unix_ns = static_cast<int64_t>(stat.bits);
     }
+    if (key == xplane::kClockOffset && stat.type == Arg::kInt)
+      process.clock_offset_ns = static_cast<int64_t>(stat.bits);
     if (key == xplane::kRank && stat.type == Arg::kInt) process.identity.rank = static_cast<int64_t>(stat.bits);
     if (key == xplane::kProcessId && stat.type <= Arg::kUint) process.identity.pid = static_cast<int64_t>(stat.bits);
     if (key == xplane::kReport) {

@@ -31,7 +31,7 @@ export function showActivity(main: HTMLElement, context: Context): void {
       },
     ],
     empty: () =>
-      emptyState("Nothing here", "Captures, uploads, labels and deletions made through a hub are listed here."),
+      emptyState("Nothing here", "A hub's captures, incidents, rules, uploads, labels and deletions are listed here."),
   });
   const filter = (): void => {
     const text = search.value.trim().toLowerCase();

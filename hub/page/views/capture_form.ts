@@ -1,7 +1,7 @@
 // What to record, and the button that starts it.
 import { send } from "../api";
 import { count, processes } from "../format";
-import { h, refill, select, spacer } from "../parts/dom";
+import { button, h, refill, select, spacer } from "../parts/dom";
 import { attempt, showDialog } from "../parts/feedback";
 import { icon } from "../parts/icons";
 import type { Context } from "../route";
@@ -9,6 +9,16 @@ import type { Capture, LiveProcess, Source } from "../types";
 
 // Beyond this many, a capture that nobody selected by hand asks first.
 const MANY = 64;
+
+export const PAST_LABEL = "Last 10 seconds";
+
+function hasRing(process: LiveProcess): boolean {
+  return Boolean(process.flight_recorder?.bytes);
+}
+
+export function captureThePast(chosen: LiveProcess[], labels: string[] = []): Promise<Capture> {
+  return send<Capture>("POST", "api/captures", { processes: chosen.map((process) => process.id), last: "10s", labels });
+}
 
 function checkbox(label: string, title: string, input: HTMLInputElement): HTMLElement {
   return h("label", { className: "check", title }, input, label);
@@ -49,6 +59,7 @@ export class CaptureForm {
     ariaLabel: "Label",
     maxLength: 100,
   });
+  private readonly past = button({ label: PAST_LABEL, icon: "past" }, () => this.confirm(() => this.savePast()));
   private readonly submit = h("button", "button primary");
   /** The sources that the user has switched. While there are none, each agent takes its own defaults. */
   private readonly switched = new Map<string, boolean>();
@@ -62,16 +73,7 @@ export class CaptureForm {
   ) {
     const onsubmit = (event: Event): void => {
       event.preventDefault();
-      if (this.byHand || this.chosen.length <= MANY) {
-        void attempt(() => this.start());
-        return;
-      }
-      const warning = h(
-        "p",
-        "",
-        "Nothing is selected, so this records every process that is shown, and saves a trace of each.",
-      );
-      showDialog(`Capture ${processes(this.chosen.length)}?`, warning, { label: "Capture", run: () => this.start() });
+      this.confirm(() => this.start());
     };
     this.element = h(
       "form",
@@ -82,6 +84,7 @@ export class CaptureForm {
       this.forceLabel,
       spacer(),
       context.isOperator ? this.label : h("span", "muted", "Viewers cannot capture"),
+      this.past,
       this.submit,
     );
   }
@@ -102,8 +105,27 @@ export class CaptureForm {
     Object.assign(this, { chosen, byHand });
     this.forceLabel.hidden = !chosen.some((process) => process.state === "uncollected");
     this.submit.disabled = chosen.length === 0 || !this.context.isOperator;
+    this.past.disabled = !chosen.some(hasRing) || !this.context.isOperator;
+    this.past.title = chosen.some(hasRing)
+      ? "Save what the flight recorders have already recorded"
+      : "This needs a flight recorder. Turn one on under Incidents";
     const what = byHand ? `${count(chosen.length)} selected` : chosen.length > 1 ? `all ${count(chosen.length)}` : "";
     refill(this.submit, icon("record"), `Capture ${what}`);
+  }
+
+  private confirm(run: () => Promise<void>): void {
+    if (this.byHand || this.chosen.length <= MANY) {
+      void attempt(run);
+      return;
+    }
+    const warning = h("p", "", "Nothing is selected, so this saves a trace of every process that is shown.");
+    showDialog(`Capture ${processes(this.chosen.length)}?`, warning, { label: "Capture", run });
+  }
+
+  /** One that was picked by hand and has no ring is asked all the same, so that its row says why it failed. */
+  private async savePast(): Promise<void> {
+    const chosen = this.byHand ? this.chosen : this.chosen.filter(hasRing);
+    this.onStart(await captureThePast(chosen, [this.label.value.trim()].filter(Boolean)));
   }
 
   private isOn(source: Source): boolean {

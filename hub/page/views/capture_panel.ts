@@ -8,12 +8,13 @@ import { numberColumn, Table } from "../parts/table";
 import { type Context, runLink } from "../route";
 import type { Capture, CaptureTarget } from "../types";
 
-function headline({ state, counts, steps, duration_ms: length }: Capture): string {
+function headline({ state, counts, steps, duration_ms: length, from_ring: isPast }: Capture): string {
   const all = sum(Object.values(counts));
   const lost = (counts.failed ?? 0) + (counts.cancelled ?? 0);
   if (state === "saved") return `Captured ${processes(all)}`;
   if (state === "partial") return `Captured ${count(all - lost)} of ${processes(all)}`;
   if (state !== "running") return state === "failed" ? "The capture failed" : "The capture was cancelled";
+  if (isPast) return `Saving the last ${length / 1000} s of ${processes(all - lost)}`;
   if (counts.recording)
     return `Recording ${processes(counts.recording)} for ${steps ? count(steps, "step") : `${length / 1000} s`}`;
   return counts.preparing ? `Preparing ${processes(all)}` : `Saving ${processes(all - lost)}`;

@@ -10,7 +10,7 @@ import type { Finding, Overview, Process, Run, Summary } from "../types";
 import { deviceTimeCard } from "./device_time";
 import { heatMapCard } from "./heat_map";
 
-const URGENT = new Set(["straggler", "events_lost", "empty", "stuck", "stuck_peers", "gil_held"]);
+const URGENT = new Set(["delay", "straggler", "events_lost", "empty", "stuck", "stuck_peers", "gil_held"]);
 const NOTABLE = new Set([
   "slow_step",
   "device_idle",
@@ -91,11 +91,16 @@ function tiles(run: Run, { summaries }: Overview): HTMLElement {
   );
 }
 
-function findingItem(run: Run, finding: Finding): HTMLElement {
+/** It names its process itself. */
+function isAboutOne({ id }: Finding): boolean {
+  return id === "straggler" || id === "delay";
+}
+
+export function findingItem(run: Run, finding: Finding, action = "Timeline"): HTMLElement {
   const tone = URGENT.has(finding.id) ? "urgent" : NOTABLE.has(finding.id) ? "notable" : "";
   const others = finding.other_processes > 0 ? ` · also ${count(finding.other_processes, "other")}` : "";
   const who =
-    run.processes.length > 1 && finding.id !== "straggler" && `${run.processes[finding.where.process]?.name}${others}`;
+    run.processes.length > 1 && !isAboutOne(finding) && `${run.processes[finding.where.process]?.name}${others}`;
   const text = h(
     "span",
     "",
@@ -110,18 +115,18 @@ function findingItem(run: Run, finding: Finding): HTMLElement {
       "a",
       { className: `finding ${tone}`, href: timelineLink(run.name, finding.where) },
       text,
-      h("span", "go", "Timeline", icon("arrow")),
+      h("span", "go", action, icon("arrow")),
     ),
   );
 }
 
 function findingsCard(run: Run, { findings, stragglers, stragglers_error: error }: Overview): HTMLElement {
   const verdict = stragglers
-    ? `No straggler among ${processes(stragglers.processes.length)}`
+    ? `No ${findings[0]?.id === "delay" ? "lasting " : ""}straggler among ${processes(stragglers.processes.length)}`
     : `Not compared: ${error}`;
   return card(
     "Findings",
-    run.processes.length > 1 && findings[0]?.id !== "straggler" && h("span", "muted", verdict),
+    run.processes.length > 1 && !findings.some(({ id }) => id === "straggler") && h("span", "muted", verdict),
     findings.length > 0
       ? h(
           "ol",

@@ -3,21 +3,33 @@ import { get, poll, runPath, send } from "../api";
 import { ago, count, date, duration, processes, share } from "../format";
 import { button, type Child, fill, h, refill, spacer } from "../parts/dom";
 import { attempt, emptyState, errorState, faultSlot, loadingState, notice } from "../parts/feedback";
-import { type Context, reloadView, runLink } from "../route";
+import { type Context, reloadView, runLink, timelineLink } from "../route";
 import { showTimeline } from "../timeline/timeline";
-import type { Run } from "../types";
+import type { Overview, Run } from "../types";
 import { showComparison } from "./comparison";
 import { showFlame } from "./flame";
-import { showOverview } from "./overview";
+import { findingItem, showOverview } from "./overview";
 import { editButtons, labelChips, showExport } from "./run_actions";
 import { originOf } from "./runs";
 import { showKernels, showOperators } from "./tables";
 
 type Tab = (host: HTMLElement, context: Context, run: Run) => Promise<void>;
 
+/** A run with triggers has their findings above its timeline, which opens on the first unless the URL names a place. */
+async function showTimelineWithDelays(host: HTMLElement, context: Context, run: Run): Promise<void> {
+  if (!run.has_triggers) return showTimeline(host, context, run);
+  const { findings } = await get<Overview>(runPath(run.name, "overview"), {}, context.signal);
+  const delays = findings.filter((finding) => finding.id === "delay");
+  const below = h("div", "tab");
+  const items = delays.map((delay) => findingItem(run, delay, "Show"));
+  fill(host, items.length > 0 && h("ol", { className: "findings delays", ariaLabel: "Findings" }, items), below);
+  const place = delays[0] && context.query.size === 0 && timelineLink(run.name, delays[0].where).split("?")[1];
+  return showTimeline(below, place ? { ...context, query: new URLSearchParams(place) } : context, run);
+}
+
 const TABS: [id: string, title: string, show: Tab][] = [
   ["", "Overview", showOverview],
-  ["timeline", "Timeline", showTimeline],
+  ["timeline", "Timeline", showTimelineWithDelays],
   ["kernels", "Kernels", showKernels],
   ["operators", "Operators", showOperators],
   ["flame", "Flame graph", showFlame],
@@ -61,6 +73,7 @@ function problems(run: Run, context: Context): Child {
 }
 
 function waiting(run: Run): HTMLElement {
+  if (run.state === "analysing" && run.has_triggers) return emptyState("Analysing", h("progress"));
   if (run.state === "analysing") {
     return emptyState("Analysing", h("progress"), [
       h("a", { href: runLink(run.name, "timeline") }, "The timeline"),
@@ -91,7 +104,8 @@ export async function showRun(main: HTMLElement, context: Context, name: string)
   );
 
   const until = tab === "timeline" ? "timeline" : "ready";
-  const fetchRun = (wait: number) => get<Run>(runPath(name), { until, wait_ms: wait }, context.signal);
+  const fetchRun = (wait: number, what = until) =>
+    get<Run>(runPath(name), { until: what, wait_ms: wait }, context.signal);
   let shown = "";
   const describe = (run: Run, onChange: () => void, stale = false): void => {
     const look = JSON.stringify([
@@ -112,10 +126,10 @@ export async function showRun(main: HTMLElement, context: Context, name: string)
     );
   };
   let run = await fetchRun(150);
-  while (run.state === "indexing" || (run.state === "analysing" && until === "ready")) {
+  while (run.state === "indexing" || (run.state === "analysing" && (until === "ready" || run.has_triggers))) {
     describe(run, reloadView);
     fill(host, waiting(run));
-    run = await fetchRun(400);
+    run = await fetchRun(400, run.has_triggers ? "ready" : until);
   }
   const opened = run;
   let hurry = (): void => {};

@@ -25,7 +25,8 @@ function runRow(run: RunRow, context: Context, onChange: () => void): HTMLElemen
     h(
       "td",
       "",
-      h("a", { className: "run-name", href: runLink(run.name) }, run.name),
+      h("a", { className: "run-name", href: runLink(run.name, run.has_triggers ? "timeline" : "") }, run.name),
+      run.has_triggers && h("span", "chip urgent", "triggered"),
       !context.isOperator && run.pinned && h("span", "chip", "pinned"),
       labelChips(run),
       run.lost_events > 0 && h("span", "chip warning", `${count(run.lost_events, "event")} lost`),
