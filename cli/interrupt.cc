@@ -50,10 +50,10 @@ void Interrupt::Watch(const std::stop_token& closing) {
     if (closing.stop_requested()) return;
     if (!source_.stop_requested()) {
       source_.request_stop();
-      Warn("stopping early and saving. Press Ctrl-C again to quit.");
+      Warn("stopping early, and saving whatever is under way. Press Ctrl-C again to quit.");
       first = std::chrono::steady_clock::now();
     } else if (std::chrono::steady_clock::now() - first > kEcho) {
-      Warn("quitting. The agents keep their traces for `fleetprof collect`.");
+      Warn("quitting. The agents keep what is not saved, for `fleetprof collect` or the next watcher.");
       const int number = last_signal;
       signal(number, SIG_DFL);
       raise(number);
