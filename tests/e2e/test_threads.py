@@ -293,3 +293,10 @@ def test_damaged_states_cost_only_themselves(machine):
     (process,) = machine.fleetprof_json("summary", file)["processes"]
     assert process["thread_states"] is None and process["report"]
     assert any("the threads' states are malformed" in loss for loss in process["losses"])
+
+
+def test_a_main_thread_that_spins_outside_pytorch_is_busy_and_not_stuck(machine):
+    host = machine.serve_python("import torch\ndef tokenize():\n    while True: pass\nprint('ready')\ntokenize()")
+    (process,) = summarise(machine, host.address)["processes"]
+    assert [finding["id"] for finding in process["findings"]] == ["empty", "busy_without_operators"]
+    assert "busy in tokenize (program0.py:3)" in process["findings"][1]["text"]

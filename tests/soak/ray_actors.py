@@ -43,6 +43,7 @@ DRIVER = """
 def trial(machine):
     agent, head = free_address(), free_address()
     machine.env |= {"PATH": f"{ENV / 'bin'}:{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
+    machine.env["RAY_worker_niceness"] = "0"  # Or else a busy machine starves them.
     start = f"""ray start --head --block --node-ip-address 127.0.0.1 --port {head.split(":")[1]} --num-cpus 1
         --object-store-memory 100000000 --disable-usage-stats --include-dashboard false
         --temp-dir {machine.folder}/ray"""

@@ -222,13 +222,16 @@ std::vector<Finding> FindStuckThreads(const ThreadStates& states) {
   const ThreadGroup* const main = MainGroup(states);
   if (found.empty() && states.is_quiet && main != nullptr && main->verdict == ThreadVerdict::kBusy &&
       main->silent >= kStuckNs && !main->place.empty()) {
-    found.push_back({.id = "busy_without_operators",
-                     .text = StrCat("The main thread is busy ", main->place, ", and has begun no operator for ",
-                                    Time(main->silent), "."),
-                     .evidence = StrCat("It ran for ", Time(main->cpu), " of ", Time(states.span),
-                                        ". A wait for a device spins like this, and so does a loop that never ends."),
-                     .where = main->where,
-                     .weight = Share(main->silent, states.span)});
+    found.push_back(
+        {.id = "busy_without_operators",
+         .text = StrCat("The main thread is busy ", main->place, ", and has begun no operator for ", Time(main->silent),
+                        "."),
+         .evidence = StrCat("It ran for ", Time(main->cpu), " of ", Time(states.span),
+                            main->cpu < states.span / 4
+                                ? ", so it mostly waits, perhaps for a processor."
+                                : ". A wait for a device spins like this, and so does a loop that never ends."),
+         .where = main->where,
+         .weight = Share(main->silent, states.span)});
   }
   if (const std::optional<Throttling>& limit = states.throttling; limit && limit->throttled_periods > 0) {
     const double share = std::min(Share(limit->throttled_periods, limit->periods), 1.0);
