@@ -65,6 +65,7 @@ cc_library(
     deps = [
         ":calls",
         "//proto:profiler_service_grpc",
+        "//trace:threads_report",
     ],
 )
 

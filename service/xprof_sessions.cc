@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "service/waiting.h"
+#include "trace/threads_report.h"
 #include "trace/utf8.h"
 
 namespace fleetprof::service {
@@ -84,7 +85,7 @@ absl::Status XprofSessions::Deliver(const trace::CaptureReport& report, int64_t 
     xspace.append(piece);
     return absl::OkStatus();
   });
-  response.set_empty_trace(report.delivered() == 0);
+  response.set_empty_trace(report.delivered() == 0 && !trace::MayHang(report));
   return written.ok() ? control_.Release(report.session_id) : written;
 }
 

@@ -149,6 +149,7 @@ def test_a_native_deadlock_names_who_holds_each_mutex_in_xprofs_capture_too(mach
     request = {"duration_ms": 1000, "emit_xspace": True, "opts": {"host_tracer_level": 2, "device_tracer_level": 1}}
     profile = ["-plaintext", "-d", json.dumps(request), host.address, "tensorflow.ProfilerService/Profile"]
     reply = json.loads(machine.run(PYTHON.parent / "grpcurl", *profile).stdout)
+    assert not reply.get("emptyTrace"), "XProf's client would drop it"
     (machine.folder / "xprof.xplane.pb").write_bytes(base64.b64decode(reply["xspace"]))
     (process,) = machine.fleetprof_json("summary", "xprof.xplane.pb")["processes"]
     groups = groups_by_name(process)
