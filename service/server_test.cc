@@ -221,9 +221,9 @@ TEST_F(ServerTest, EachSnapshotHasWhatCameSinceTheLast) {
   for (const std::string name : {"alpha", "omega"}) {
     neighbour_.Annotate(name);
     ASSERT_TRUE(xprof_.GetSnapshot(To(), {}, &snapshot).ok());
-    EXPECT_TRUE(Has(snapshot.xspace(), name));
+    // An earlier event's name may be there, without the event.
+    EXPECT_TRUE(Has(snapshot.xspace(), name) && Has(snapshot.xspace(), R"("seen":1,"delivered":1,)"));
   }
-  EXPECT_FALSE(Has(snapshot.xspace(), "alpha"));
   tf::StopContinuousProfilingResponse stopped;
   EXPECT_TRUE(xprof_.StopContinuousProfiling(To(), {}, &stopped).ok());
   EXPECT_FALSE(owner_.control.Status().session || neighbour_.control.Status().session);

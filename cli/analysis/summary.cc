@@ -41,7 +41,8 @@ int Summary(const Arguments& arguments) {
   const std::optional<trace::PeerFinding> hang = trace::FindStuckPeers(peers);
 
   if (as_json) {
-    nlohmann::ordered_json result = {{"path", run->path.native()}, {"delays", ToJson(delays, stalls)}, {"hang", nullptr}};
+    nlohmann::ordered_json result = {
+        {"path", run->path.native()}, {"delays", ToJson(delays, stalls)}, {"hang", nullptr}};
     if (hang) {
       result["hang"] = {
           {"text", hang->finding.text}, {"evidence", hang->finding.evidence}, {"process", summaries[hang->peer].name}};

@@ -41,11 +41,11 @@ struct Gathering {
 
 struct Gathered {
   bool changed = false;
-  std::set<std::string> stored;  // Ids of triggers.
+  std::set<std::string> stored;                 // Ids of triggers.
   std::map<std::string, absl::Status> refused;  // By trigger: why its snapshot is not to be had. NOT_FOUND is final.
-  std::vector<Held> cuts;        // That have served.
-  std::vector<Held> unsaved;     // Cuts that another attempt would find again.
-  absl::Status error;            // Of a failure that could not be recorded.
+  std::vector<Held> cuts;                       // That have served.
+  std::vector<Held> unsaved;                    // Cuts that another attempt would find again.
+  absl::Status error;                           // Of a failure that could not be recorded.
 };
 
 // Releases nothing.

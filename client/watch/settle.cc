@@ -161,9 +161,9 @@ class Settler {
       const std::string who = DescribeIdentity(alarm.process);
       if (alarm.stored || !failed.insert(who).second) continue;
       const auto cause = refused.find(alarm.trigger.id);
-      incident_.problems.push_back(absl::StrCat(who, ": the run may lack its moment, since its snapshot is not to be had",
-                                                cause == refused.end() ? "." : ": ",
-                                                cause == refused.end() ? "" : cause->second.message()));
+      incident_.problems.push_back(
+          absl::StrCat(who, ": the run may lack its moment, since its snapshot is not to be had",
+                       cause == refused.end() ? "." : ": ", cause == refused.end() ? "" : cause->second.message()));
     }
     incident_.state = incident_.problems.empty() ? Incident::State::kSaved
                       : incident_.traces > 0     ? Incident::State::kPartial

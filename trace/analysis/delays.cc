@@ -160,7 +160,7 @@ class Judge {
         !losses_.empty() && (losses_.size() == 1 || static_cast<double>(losses_[1].amount) <
                                                         kMostForOthers * static_cast<double>(losses_[0].amount));
     const double enough = compared_ > 1 ? kCulpritsShare * static_cast<double>(LostBy(trigger_)) : 0;
-    stands_out && static_cast<double>(losses_[0].amount) >= enough ? Accuse(losses_[0]) : AccuseNobody();
+    stands_out&& static_cast<double>(losses_[0].amount) >= enough ? Accuse(losses_[0]) : AccuseNobody();
     absl::StrAppend(&delay_.evidence, delay_.evidence.empty() ? "" : " ", "On ", NameOf(moment_.trigger_process), ", ",
                     DescribeTrigger(trigger_), ".");
     if (moment_.triggers > 1) absl::StrAppend(&delay_.evidence, " ", moment_.triggers, " triggers fired in all.");
@@ -272,7 +272,8 @@ class Judge {
     if (losses_.size() == 1) {
       const Stall& stall = *losses_[0].stall;
       delay_.text = StrCat(nobody, ": none accounts for much of the ", Time(LostBy(trigger_)), " that were lost.");
-      delay_.evidence = StrCat(NameOf(losses_[0].process), " lost the most, ", Time(stall.excess), " ", Place(stall), ".");
+      delay_.evidence =
+          StrCat(NameOf(losses_[0].process), " lost the most, ", Time(stall.excess), " ", Place(stall), ".");
     } else if (!losses_.empty()) {
       delay_.text = StrCat(nobody, ": ", losses_.size(), " of ", compared_, " lost time of their own.");
       for (const Loss& loss : std::span(losses_).first(2)) {
