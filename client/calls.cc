@@ -292,8 +292,8 @@ Task<absl::Status> Calls::Watch(const std::function<absl::Status(WatchReply)>& r
     open = co_await done;
     if (!open) break;
     *deadline = loop_.Now() + silence;
-    absl::StatusOr<WatchReply> reply = FromProto(response);
-    refused = reply.ok() ? receive(*std::move(reply)) : reply.status();
+    const absl::StatusOr<WatchReply> reply = FromProto(response);
+    refused = reply.ok() ? receive(*reply) : reply.status();
   }
   if (open) context.TryCancel();
   grpc::Status status;

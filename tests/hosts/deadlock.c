@@ -1,5 +1,5 @@
 /* Two threads that each hold the mutex that the other wants, beside a pool of idle ones: deadlock [POOL_SIZE]. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
