@@ -1,5 +1,6 @@
 #include "client/capture.h"
 
+#include <csignal>
 #include <utility>
 
 #include "client/fake_servers.h"
@@ -116,6 +117,8 @@ TEST_F(CaptureTest, ADownloadThatNeverMendsLeavesNothingAndCanBeCollectedLater) 
 
 TEST_F(CaptureTest, AFullDiskIsNotRetriedAndReleasesNothing) {
   FakeAgent agent;
+  // gRPC may log meanwhile, and stderr may be a file.
+  std::signal(SIGXFSZ, SIG_IGN);
   const Result result = [&] {
     const trace::FileSizeLimit limit(6);
     return CaptureOne(agent);

@@ -13,6 +13,8 @@ import signal
 import threading
 import time
 
+import pytest
+
 from tests.harness.machine import free_address, wait_until
 from tests.harness.paths import FLEETPROF, PYTHON, ROOT
 from tests.harness.traces import Trace, trace_files
@@ -118,6 +120,7 @@ def trial(machine):
     return True
 
 
+@pytest.mark.timeout(900)
 def test_one_stall_in_a_minute_makes_one_run_that_names_it_and_a_killed_rank_leaves_its_last_second(machine):
     for _ in range(4):
         if trial(machine):

@@ -66,7 +66,12 @@ void Hog(int spare) {
 
 bool Obey(const std::string& verb, const std::string& argument) {
   if (verb == "scopes") {
-    for (int i = 0, count = std::stoi(argument); i < count; ++i) FLEETPROF_SCOPE("work", {"i", i});
+    for (int i = 0, count = std::stoi(argument); i < count; ++i) {
+      FLEETPROF_SCOPE("work", {"i", i});
+      // Some counters tick only every 10 ns, and XProf draws a scope of no length as a moment.
+      for (const auto began = std::chrono::steady_clock::now(); std::chrono::steady_clock::now() == began;) {
+      }
+    }
   } else if (verb == "steps") {
     for (int i = 0, count = std::stoi(argument); i < count; ++i) Step(i);
   } else if (verb == "keep_stepping") {
