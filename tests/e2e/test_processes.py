@@ -1,5 +1,6 @@
 """The agent through fork, exec and exit, and in hosts that do not expect it."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -15,7 +16,11 @@ from tests.harness.traces import only_trace
 
 
 def thread_names(pid):
-    return sorted(path.read_text().strip() for path in Path(f"/proc/{pid}/task").glob("*/comm"))
+    names = []
+    for task in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            names.append(Path(f"/proc/{pid}/task/{task}/comm").read_text().strip())
+    return sorted(names)
 
 
 def is_listening(address):
