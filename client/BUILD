@@ -105,6 +105,7 @@ cc_library(
     deps = [
         ":agent_client",
         ":retry",
+        "//trace:checksum",
         "//trace:run_store",
         "@deps//:absl",
         "@deps//:zstd",

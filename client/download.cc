@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "client/retry.h"
+#include "trace/checksum.h"
 #include "zstd.h"
 
 namespace fleetprof::client {
@@ -35,7 +35,7 @@ class PieceDecoder {
       }
       plain = {buffer_.data(), size};
     }
-    if (absl::ComputeCrc32c(plain) != absl::crc32c_t{piece.crc32c}) {
+    if (trace::Crc32c(plain) != piece.crc32c) {
       return absl::DataLossError("a piece fails its checksum.");
     }
     return plain;

@@ -131,3 +131,13 @@ cc_library(
         "@deps//:grpc",
     ],
 )
+
+cc_library(
+    name = "processor",
+    hdrs = ["processor.h"],
+    visibility = [
+        "//agent/recorder:__pkg__",
+        "//benchmarks:__pkg__",
+        "//trace:__pkg__",
+    ],
+)

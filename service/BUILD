@@ -49,6 +49,7 @@ cc_library(
         ":calls",
         "//local:version",
         "//proto:agent_grpc",
+        "//trace:checksum",
         "//trace:report_proto",
         "@deps//:zstd",
     ],

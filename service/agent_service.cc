@@ -9,12 +9,12 @@
 #include <random>
 #include <thread>
 
-#include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
 #include "service/agent_messages.h"
 #include "service/waiting.h"
+#include "trace/checksum.h"
 #include "trace/report_proto.h"
 #include "trace/utf8.h"
 
@@ -64,7 +64,7 @@ class PieceSender {
 
  private:
   absl::Status SendPiece(std::string_view data) {
-    piece_.set_crc32c(static_cast<uint32_t>(absl::ComputeCrc32c(data)));
+    piece_.set_crc32c(trace::Crc32c(data));
     const bool compressed = Compress(data);
     piece_.set_compression(compressed ? v1::COMPRESSION_ZSTD : v1::COMPRESSION_NONE);
     if (!compressed) piece_.mutable_data()->assign(data);

@@ -26,6 +26,26 @@ cc_library(
 )
 
 cc_library(
+    name = "checksum",
+    srcs = ["checksum.cc"],
+    hdrs = ["checksum.h"],
+    deps = [
+        "//local:processor",
+        "@deps//:absl",
+    ],
+)
+
+cc_test(
+    name = "checksum_test",
+    size = "medium",
+    srcs = ["checksum_test.cc"],
+    deps = [
+        ":checksum",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_library(
     name = "digest",
     hdrs = ["digest.h"],
 )

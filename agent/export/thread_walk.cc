@@ -14,6 +14,7 @@ namespace fleetprof::agent {
 namespace {
 
 namespace xplane = trace::xplane;
+using chunk::IsBareEvent;
 
 // The ids of kFixedStats.
 enum FixedStat : uint8_t {
@@ -67,8 +68,6 @@ char* StepLink(char* at, FixedStat type, FixedStat id, int64_t step_start) {
   return wire::NumberStat(wire::NumberStat(at, type, wire::kStatInt, 0), id, wire::kStatUint,
                           uint64_t{1} << 55 | step_start);
 }
-
-bool IsBareEvent(const char* record) { return (*record & (3 | chunk::EventRecord::kHasArgs)) == chunk::kEvent; }
 
 class ThreadWalk {
  public:
@@ -146,7 +145,7 @@ class ThreadWalk {
 
   // Most events are plain scopes with no arguments, which nest and are wholly in the window. This takes as many of
   // those as come in a row, with the same result as Write, and returns where it stopped.
-  [[gnu::noinline]] uint32_t WritePlainRun(const Segment& segment, uint32_t at) {
+  [[gnu::noinline]] uint32_t WritePlainRun(const Segment segment, uint32_t at) {
     constexpr uint32_t kMostEvents = Output::kRoom / 64;
     const uint32_t until = std::min<uint32_t>(segment.end, at + kMostEvents * sizeof(chunk::EventRecord));
     // Copies, since a store through a char* could change anything else.
@@ -168,7 +167,7 @@ class ThreadWalk {
       if ((sources & Bit(record->event_class.source)) == 0) break;
       const Name name = names[event.name_word()];
       const uint64_t start_ticks = base + event.ticks_since_base();
-      const uint64_t end_ticks = std::max(start_ticks, chunk::EndOf(event.record).load(std::memory_order_relaxed));
+      const uint64_t end_ticks = std::max(start_ticks, segment.EndOf(event.record));
       if (!name.is_plain || start_ticks < opened || end_ticks > stop) break;
       const int64_t start = std::max(last_start, axis.At(start_ticks));
       const int64_t end = std::max(start, axis.At(end_ticks));

@@ -7,11 +7,11 @@ package(default_visibility = [
 cc_library(
     name = "clock",
     srcs = ["clock.cc"],
-    hdrs = [
-        "clock.h",
-        "processor.h",
+    hdrs = ["clock.h"],
+    deps = [
+        "//local:processor",
+        "//local:registry",
     ],
-    deps = ["//local:registry"],
 )
 
 cc_library(
@@ -31,6 +31,7 @@ cc_library(
         "chunk_pool.h",
         "event.h",
         "recorder.h",
+        "seats.h",
         "step_counter.h",
         "thread_writer.h",
     ],

@@ -110,16 +110,17 @@ struct EventRecord {
   uint64_t head;
 
   // The end in ticks, or while the range is open:
-  //   | 1 | StepOrigin: 3 | times that a window closed over it: 4 | the start's low 56 bits |
+  //   | 1 | StepOrigin: 3 | ignored: 4 | the start's low 56 bits |
   // The start makes the value unique to this range, so one that ends after its chunk was reused changes nothing.
   uint64_t end;
 
   static constexpr uint64_t kOpen = uint64_t{1} << 63;
   static constexpr int kOriginShift = 60;
-  static constexpr uint64_t kCloseUnit = uint64_t{1} << 56;
-  static constexpr uint64_t kCloseMask = 15 * kCloseUnit;
-  static constexpr uint64_t kTicksMask = kCloseUnit - 1;
+  static constexpr uint64_t kTicksMask = (uint64_t{1} << 56) - 1;
 };
+
+// Whether the record is an event with no arguments.
+inline bool IsBareEvent(const char* record) { return (*record & (3 | EventRecord::kHasArgs)) == kEvent; }
 
 inline std::atomic_ref<uint64_t> EndOf(char* record) {
   return std::atomic_ref(reinterpret_cast<EventRecord*>(record)->end);

@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "agent/recorder/processor.h"
+#include "local/processor.h"
 
 namespace fleetprof::agent {
 
@@ -34,6 +34,7 @@ class Clock {
   explicit Clock(Nanos nanos) : nanos_(nanos) {}
 
   uint64_t Ticks() const { return nanos_ == nullptr ? processor::ReadCycles() : static_cast<uint64_t>(nanos_()); }
+  bool counts_cycles() const { return nanos_ == nullptr; }
   Anchor Read() const;
 
  private:

@@ -30,6 +30,7 @@
 #include "agent/recorder/chunk_pool.h"
 #include "agent/recorder/clock.h"
 #include "agent/recorder/event.h"
+#include "agent/recorder/seats.h"
 #include "agent/recorder/step_counter.h"
 #include "agent/recorder/thread_writer.h"
 
@@ -89,31 +90,23 @@ class Recorder {
 
   // Begins a scope or an async range. The name is copied.
   [[gnu::always_inline]] Range Begin(EventClass type, std::string_view name) {
-    // Relaxed: if nothing has changed since the thread's last call to Record, there is nothing to learn.
-    const uint64_t state = state_.load(std::memory_order_relaxed);
-    auto* const thread = static_cast<Thread*>(pthread_getspecific(key_));
-    if (thread != nullptr && thread->fast_state == state && thread->writer.room() >= sizeof(chunk::EventRecord) &&
-        name.size() <= kMaxNameBytes) [[likely]] {
-      if (const ThreadWriter::NameRef ref = thread->writer.Find(type, name, HashName(name))) [[likely]] {
-        const uint64_t ticks = clock_.Ticks();
-        if (thread->writer.Reaches(ticks)) [[likely]] {
-          return thread->writer.Append(ref, ticks, true);
-        }
-      }
-    }
-    return Record(type, name, {});
+    return clock_.counts_cycles() ? BeginBy(processor::ReadCycles, type, name) : BeginByCall(type, name);
   }
 
   // Records any event, or begins any range. Arguments with a null key are left out.
   Range Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args);
 
-  // Ends a range, on any thread and however late. Ending one twice, or an empty one, does nothing.
+  // Ends a range, on any thread and however late. Ending one that has ended, or an empty one, does nothing.
   [[gnu::always_inline]] void End(Range range) {
-    if (range.opaque_record == nullptr) return;
     constexpr uint64_t kOriginBits = uint64_t{7} << chunk::EventRecord::kOriginShift;
-    if ((range.opaque_token & kOriginBits) != 0 || !Replace(range, range.opaque_token, clock_.Ticks())) [[unlikely]] {
-      EndSlowly(range);
+    auto* const record = static_cast<char*>(range.opaque_record);
+    const Thread* const thread = seats_.Find();
+    // Nobody can reuse a chunk that this thread holds. That spares a locked instruction, which is a quarter of a scope.
+    if (thread != nullptr && thread->writer.Holds(record) && (range.opaque_token & kOriginBits) == 0 &&
+        clock_.counts_cycles() && Peek(range) == range.opaque_token) [[likely]] {
+      return chunk::EndOf(record).store(processor::ReadCycles(), std::memory_order_relaxed);
     }
+    EndSlowly(range);
   }
 
   // Counts events that the source saw and could not record.
@@ -187,15 +180,29 @@ class Recorder {
 
   // The range's chunk may by now be another thread's. The value read then differs from the token whatever the order,
   // which is a race that TSan cannot know to be harmless. Looking before writing leaves a returned page untouched.
-  // Acquire: whoever sees a window's mark on the range also sees its last_stop_ticks_.
   [[gnu::no_sanitize("thread")]] static uint64_t Peek(Range range) {
-    return __atomic_load_n(&static_cast<chunk::EventRecord*>(range.opaque_record)->end, __ATOMIC_ACQUIRE);
-  }
-  static bool Replace(Range range, uint64_t expected, uint64_t ticks) {
-    return Peek(range) == expected && chunk::EndOf(static_cast<char*>(range.opaque_record))
-                                          .compare_exchange_strong(expected, ticks, std::memory_order_relaxed);
+    return __atomic_load_n(&static_cast<chunk::EventRecord*>(range.opaque_record)->end, __ATOMIC_RELAXED);
   }
 
+  // With the cycle counter this calls nothing unless it gives up, so it saves no registers either.
+  template <typename ReadTicks>
+  [[gnu::always_inline]] Range BeginBy(ReadTicks read_ticks, EventClass type, std::string_view name) {
+    Thread* const thread = seats_.Find();
+    // Relaxed: if nothing has changed since the thread's last call to Record, there is nothing to learn.
+    if (thread != nullptr && thread->fast_state == state_.load(std::memory_order_relaxed) &&
+        thread->writer.room() >= sizeof(chunk::EventRecord) && name.size() <= kMaxNameBytes) [[likely]] {
+      if (const ThreadWriter::NameRef ref = thread->writer.FindAtOnce(type, name, HashName(name))) [[likely]] {
+        const uint64_t ticks = read_ticks();
+        if (thread->writer.Reaches(ticks)) [[likely]] {
+          return thread->writer.Append(ref, ticks, true);
+        }
+      }
+    }
+    return BeginSlowly(type, name);
+  }
+
+  Range BeginByCall(EventClass type, std::string_view name);
+  Range BeginSlowly(EventClass type, std::string_view name);
   Range RecordSlowly(EventClass type, std::string_view name, std::span<const fleetprof_arg> args);
   void EndSlowly(Range range);
   Thread* ThisThread();
@@ -223,11 +230,11 @@ class Recorder {
   const Clock clock_;
   pthread_key_t key_ = 0;
   bool has_key_ = false;
+  Seats<Thread> seats_;  // In front of key_. Written only when a thread comes or goes.
 
   alignas(processor::kCacheLineBytes) StepCounter steps_;
   ChunkPool pool_;
   std::array<Slot, kMaxWindows> slots_;
-  std::atomic<uint64_t> last_stop_ticks_ = 0;
   std::atomic<int> headroom_ = 0;  // How many chunks to keep ready.
   std::atomic<int> demand_ = 0;    // A futex: 1 when more are wanted, 2 to stop.
   std::mutex mutex_;               // Never taken by a writer.

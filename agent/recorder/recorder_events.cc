@@ -86,12 +86,19 @@ struct Measured {
   return known != 0 ? known : writer.Define(type, name, hash, steps_.Classify(type, hash));
 }
 
+Range Recorder::BeginByCall(EventClass type, std::string_view name) {
+  return BeginBy([this] { return clock_.Ticks(); }, type, name);
+}
+
+Range Recorder::BeginSlowly(EventClass type, std::string_view name) { return Record(type, name, {}); }
+
 // Most events' names and keys are defined already, and need no cutting. Such an event is written in one pass. Nothing
 // is committed before the end, so it may give up at any point.
 Range Recorder::Record(EventClass type, std::string_view name, std::span<const fleetprof_arg> args) {
   // Relaxed, as in Begin.
   const uint64_t state = state_.load(std::memory_order_relaxed);
-  auto* const thread = static_cast<Thread*>(pthread_getspecific(key_));
+  Thread* thread = seats_.Find();
+  if (thread == nullptr) thread = static_cast<Thread*>(pthread_getspecific(key_));
   constexpr size_t kNumberBytes = 10;
   const size_t least_bytes = sizeof(EventRecord) + 2 * sizeof(uint64_t) + args.size() * kNumberBytes;
   if (thread == nullptr || thread->fast_state != state || args.size() > kMaxArgs || name.size() > kMaxNameBytes ||
@@ -171,21 +178,14 @@ Range Recorder::RecordSlowly(EventClass type, std::string_view name, std::span<c
 }
 
 void Recorder::EndSlowly(Range range) {
-  // A window that closes over an open range changes its `end`, so a time that was read before that cannot be stored
-  // after it. The range is thus unfinished in that window each time that it is read.
-  for (uint64_t seen = 0; ((seen = Peek(range)) & ~EventRecord::kCloseMask) == range.opaque_token;) {
-    processor::OrderCycleRead();
-    uint64_t ticks = clock_.Ticks();
-    // A coarse clock may still show the time of that window's stop.
-    if (seen != range.opaque_token) ticks = std::max(ticks, last_stop_ticks_.load(std::memory_order_relaxed) + 1);
-    if (!Replace(range, seen, ticks)) continue;
-    if ((range.opaque_token >> EventRecord::kOriginShift & 7) != 0) steps_.Ended(range.opaque_token, ticks);
-    return;
-  }
+  uint64_t token = range.opaque_token;
+  if (range.opaque_record == nullptr || Peek(range) != token) return;
+  const uint64_t ticks = clock_.Ticks();
+  const std::atomic_ref<uint64_t> end = chunk::EndOf(static_cast<char*>(range.opaque_record));
+  if (!end.compare_exchange_strong(token, ticks, std::memory_order_relaxed)) return;
+  if ((token >> EventRecord::kOriginShift & 7) != 0) steps_.Ended(token, ticks);
 }
 
-// A pthread key and not thread_local: once another library is loaded, glibc before 2.39 reaches a shared library's
-// thread_local by its slow path on every access.
 Recorder::Thread* Recorder::ThisThread() {
   if (void* known = pthread_getspecific(key_)) return static_cast<Thread*>(known);
   const KeepErrno keep_errno;
@@ -198,6 +198,7 @@ Recorder::Thread* Recorder::ThisThread() {
 void Recorder::OnThreadExit(void* thread) {
   const std::unique_ptr<Thread> exiting(static_cast<Thread*>(thread));
   Recorder& recorder = *exiting->recorder;
+  recorder.seats_.Leave();
   if (exiting->chunk != 0 && exiting->fast_state == recorder.state_.load(std::memory_order_relaxed) &&
       exiting->writer.room() >= kMinParkedRoom) {
     recorder.pool_.WriterNote(exiting->chunk) = exiting->state;
@@ -240,6 +241,7 @@ bool Recorder::TakeChunk(Thread& thread, uint64_t state, uint32_t bytes) {
       AskForPages();
     }
   }
+  seats_.Take(thread);
   thread.chunk = id;
   thread.state = state;
   thread.missed = WindowsOf(state) & ~paid;

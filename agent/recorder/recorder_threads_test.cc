@@ -89,6 +89,29 @@ TEST_F(ThreadsTest, ARangeMayOutliveItsThread) {
   EXPECT_GE(events[0].end, events[1].end);
 }
 
+// With the cycle counter, a thread ends the ranges of its own chunk by another way than any others.
+TEST_F(ThreadsTest, AnEndInTheThreadsOwnChunkChangesOnlyARangeThatIsOpen) {
+  auto window = Open();
+  const Range stale = recorder_.Begin(kScope, "name");
+  window.reset();
+  Range reused{};
+  for (int attempt = 0; attempt < 100 && reused.opaque_record != stale.opaque_record; ++attempt) {
+    window.reset();
+    window = Open(chunk::kBytes);
+    reused = recorder_.Begin(kScope, "name");
+  }
+  ASSERT_EQ(reused.opaque_record, stale.opaque_record);
+  const std::atomic_ref<uint64_t> end = chunk::EndOf(static_cast<char*>(reused.opaque_record));
+  recorder_.End(stale);
+  recorder_.End({});
+  EXPECT_EQ(end.load(), reused.opaque_token);
+  recorder_.End(reused);
+  const uint64_t ended = end.load();
+  EXPECT_NE(ended, reused.opaque_token);
+  recorder_.End(reused);
+  EXPECT_EQ(end.load(), ended);
+}
+
 TEST_F(ThreadsTest, AnEventInAThreadsLastDestructorIsKept) {
   auto window = Open();
   pthread_key_t key = 0;

@@ -84,7 +84,6 @@ Snapshot Recorder::Close(size_t slot, const Anchor& opened, std::optional<uint64
   const std::lock_guard lock(mutex_);
   Snapshot snapshot{.sources = slots_[slot].all_sources, .opened = opened, .closed = clock_.Read()};
   snapshot.stop_ticks = std::max(stop_ticks.value_or(snapshot.closed.ticks), opened.ticks);
-  last_stop_ticks_.store(snapshot.closed.ticks);
   Publish(WindowsOf(state_.load()) & ~(1U << slot));
   for (const ChunkId id : pool_.HeldBy(1U << slot)) {
     char* const memory = pool_.Memory(id);

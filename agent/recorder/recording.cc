@@ -9,23 +9,6 @@ namespace {
 // They take 64 KiB, which the smallest budget can spare.
 constexpr uint64_t kMaxSortedSteps = 4096;
 
-// Makes a racing Recorder::End read the clock again. Returns false if that call won and the range has ended.
-bool MarkClosedOver(char* record, uint64_t stop_ticks) {
-  using chunk::EventRecord;
-  const std::atomic_ref<uint64_t> end = chunk::EndOf(record);
-  uint64_t seen = end.load();
-  while ((seen & EventRecord::kOpen) != 0) {
-    const uint64_t marked =
-        (seen & ~EventRecord::kCloseMask) | ((seen + EventRecord::kCloseUnit) & EventRecord::kCloseMask);
-    // The mark is never 0, which is what End's quick path expects.
-    if (end.compare_exchange_weak(
-            seen, (marked & EventRecord::kCloseMask) != 0 ? marked : marked | EventRecord::kCloseUnit)) {
-      return true;
-    }
-  }
-  return seen > stop_ticks;
-}
-
 }  // namespace
 
 struct Recording::StepTally {
@@ -59,9 +42,10 @@ Recording::Recording(Snapshot snapshot, std::string step_scope)
 void Recording::Read() {
   std::array<StepTally, kStepOriginCount> tallies;
   for (const Snapshot::Chunk& held : snapshot_.chunks) {
+    if (open_.empty() || open_.front().any()) open_.emplace_front();
     for (uint32_t at = sizeof(chunk::Header); at < held.committed;) {
       Segment segment{held.memory, static_cast<uint16_t>(at), static_cast<uint16_t>(held.committed)};
-      Count(segment, tallies);
+      Count(segment, open_.front(), tallies);
       if (segment.events > 0) segments_.push_back(segment);
       at = segment.end;
     }
@@ -94,25 +78,60 @@ StepOrigin Recording::OriginOf(const char* name_record) const {
 }
 
 // Finds where the segment ends, and settles which of its ranges are unfinished.
-void Recording::Count(Segment& segment, std::array<StepTally, kStepOriginCount>& tallies) {
+void Recording::Count(Segment& segment, EventSet& open, std::array<StepTally, kStepOriginCount>& tallies) {
   std::array<StepOrigin, chunk::kWords> origins;
-  segment.end = static_cast<uint16_t>(ForEach(
-      segment, [&](uint32_t word, const char* record) { origins[word] = OriginOf(record); },
-      [&](const RecordedEvent& event) {
-        trace::EventCounts& counts = counts_[static_cast<size_t>(event.type.source)];
-        ++segment.events;
-        ++counts.delivered;
-        counts.truncated += event.truncated() ? 1 : 0;
-        if (event.unfinished &&
-            (event.start_ticks < earliest_end_ || MarkClosedOver(event.record, snapshot_.stop_ticks))) {
-          ++counts.unfinished;
-        } else if (const StepOrigin origin = origins[event.name_word()]; origin != StepOrigin::kNone) {
-          const uint64_t length = std::max(chunk::EndOf(event.record).load(), event.start_ticks) - event.start_ticks;
-          StepTally& tally = tallies[static_cast<size_t>(origin)];
-          tally = {tally.count + 1, tally.total + length, std::min(tally.shortest, length),
-                   std::max(tally.longest, length)};
-        }
-      }));
+  const auto count = [&](const RecordedEvent& event) {
+    trace::EventCounts& counts = counts_[static_cast<size_t>(event.type.source)];
+    ++segment.events;
+    ++counts.delivered;
+    counts.truncated += event.truncated() ? 1 : 0;
+    if (event.unfinished) {
+      ++counts.unfinished;
+      if (event.end_ticks < snapshot_.stop_ticks) return;  // Only its start is cut.
+      open.set(static_cast<size_t>(event.record - segment.chunk) / sizeof(chunk::EventRecord));
+      segment.open = &open;
+    } else if (const StepOrigin origin = origins[event.name_word()]; origin != StepOrigin::kNone) {
+      const uint64_t length = event.end_ticks - event.start_ticks;
+      StepTally& tally = tallies[static_cast<size_t>(origin)];
+      tally = {tally.count + 1, tally.total + length, std::min(tally.shortest, length),
+               std::max(tally.longest, length)};
+    }
+  };
+  const auto define = [&](uint32_t word, const char* record) { origins[word] = OriginOf(record); };
+  uint32_t at = segment.first_record();
+  while (true) {
+    at = CountPlainRun(segment, at, origins);
+    const uint32_t next = ForEachIn(segment, at, std::min<uint32_t>(at + 1, segment.end), define, count);
+    if (std::exchange(at, next) == next) break;
+  }
+  segment.end = static_cast<uint16_t>(at);
+}
+
+// Most events are of one source, lie wholly in the window, and are neither steps nor cut. This counts as many of those
+// as come in a row, and returns where it stopped.
+uint32_t Recording::CountPlainRun(Segment& segment, uint32_t at, const std::array<StepOrigin, chunk::kWords>& origins) {
+  const uint64_t base = segment.record().base_ticks;
+  if (base < earliest_end_) return at;
+  char* const memory = segment.chunk;
+  const uint64_t stop = snapshot_.stop_ticks;
+  SourceId source{};
+  uint32_t events = 0;
+  for (const uint32_t end = segment.end; at < end && chunk::TypeAt(memory + at) == chunk::kEvent; ++events) {
+    const chunk::Event event{memory + at, chunk::Load<uint64_t>(memory + at)};
+    const auto& name = *reinterpret_cast<const chunk::NameRecord*>(memory + size_t{event.name_word()} * 8);
+    if (events == 0 || name.event_class.source != source) {
+      if (events > 0 || (snapshot_.sources & Bit(name.event_class.source)) == 0) break;
+      source = name.event_class.source;
+    }
+    if (event.truncated() || origins[event.name_word()] != StepOrigin::kNone ||
+        base + event.ticks_since_base() > stop || chunk::EndOf(event.record).load(std::memory_order_relaxed) > stop) {
+      break;
+    }
+    at += chunk::Align(sizeof(chunk::EventRecord) + event.args_bytes());
+  }
+  segment.events += events;
+  counts_[static_cast<size_t>(source)].delivered += events;
+  return at;
 }
 
 void Recording::NumberSteps() {

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
+#include <forward_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -25,6 +27,9 @@
 
 namespace fleetprof::agent {
 
+// A bit for each place in a chunk at which an event can be.
+using EventSet = std::bitset<chunk::kBytes / sizeof(chunk::EventRecord)>;
+
 // What one thread wrote to one chunk.
 struct Segment {
   char* chunk = nullptr;
@@ -32,6 +37,16 @@ struct Segment {
   uint16_t end = 0;
   uint32_t events = 0;
   uint64_t first_step = 0;  // How many steps the segments before it hold.
+
+  // The ranges that were open when the recording was made, or null for none. The chunk cannot tell: a thread may read
+  // the clock before the stop, and store that time long after.
+  const EventSet* open = nullptr;
+
+  // An open range's end is greater than any time.
+  uint64_t EndOf(char* record) const {
+    const bool was_open = open != nullptr && (*open)[static_cast<size_t>(record - chunk) / sizeof(chunk::EventRecord)];
+    return was_open ? chunk::EventRecord::kOpen : chunk::EndOf(record).load(std::memory_order_relaxed);
+  }
 
   const chunk::SegmentRecord& record() const { return *reinterpret_cast<const chunk::SegmentRecord*>(chunk + begin); }
   uint32_t first_record() const { return begin + sizeof(chunk::SegmentRecord); }
@@ -112,8 +127,7 @@ class Recording {
           const EventClass& type = reinterpret_cast<const chunk::NameRecord*>(name_record)->event_class;
           const uint64_t start = base + event.ticks_since_base();
           if (start > stop || (snapshot_.sources & Bit(type.source)) == 0) return;
-          // An open range's mark is greater than any time.
-          const uint64_t end = std::max(start, chunk::EndOf(event.record).load(std::memory_order_relaxed));
+          const uint64_t end = std::max(start, segment.EndOf(event.record));
           if (end < earliest_end_) return;
           on_event(RecordedEvent{event, name_record, type, start, std::min(end, stop),
                                  end > stop || (start < earliest_end_)});
@@ -129,7 +143,8 @@ class Recording {
   struct StepTally;
 
   StepOrigin OriginOf(const char* name_record) const;
-  void Count(Segment& segment, std::array<StepTally, kStepOriginCount>& tallies);
+  void Count(Segment& segment, EventSet& open, std::array<StepTally, kStepOriginCount>& tallies);
+  uint32_t CountPlainRun(Segment& segment, uint32_t at, const std::array<StepOrigin, chunk::kWords>& origins);
   void NumberSteps();
   void Read();
 
@@ -139,6 +154,7 @@ class Recording {
   uint64_t earliest_end_ = 0;  // The start of a ring's window. Any other has no event before its start.
   TickScale scale_;
   std::vector<Segment> segments_;
+  std::forward_list<EventSet> open_;  // One for each chunk that had an open range.
   std::map<int64_t, std::string> thread_names_;
   std::array<trace::EventCounts, kSourceCount> counts_;
   trace::StepReport steps_;

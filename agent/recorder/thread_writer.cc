@@ -19,6 +19,13 @@ void ThreadWriter::BeginSegment(char* chunk, uint64_t base_ticks) {
   names_.fill(0);
 }
 
+ThreadWriter::NameRef ThreadWriter::FindFurther(uint64_t word, std::string_view name, uint64_t hash) const {
+  for (size_t probe = 1; probe < kProbes; ++probe) {
+    if (const NameRef ref = names_[Slot(hash) + probe]; Names(ref, word, name)) return ref;
+  }
+  return 0;
+}
+
 ThreadWriter::NameRef ThreadWriter::Define(EventClass type, std::string_view name, uint64_t hash, StepOrigin origin) {
   const chunk::NameRecord record{.event_class = type, .size = Size(name)};
   name.copy(chunk::Store(chunk_ + at_, record), name.size());

@@ -41,20 +41,26 @@ class ThreadWriter {
   void BeginSegment(char* chunk, uint64_t base_ticks);
   void Leave() { chunk_ = nullptr, at_ = chunk::kBytes; }
 
+  bool Holds(const char* record) const {
+    return reinterpret_cast<uintptr_t>(record) - reinterpret_cast<uintptr_t>(chunk_) < chunk::kBytes &&
+           chunk_ != nullptr;
+  }
+
   uint32_t room() const { return chunk::kBytes - at_; }
 
   // Whether an event's head can hold this time.
   bool Reaches(uint64_t ticks) const { return (ticks - base_ticks_) >> chunk::EventRecord::kStartBits == 0; }
 
-  NameRef Find(const EventClass& type, std::string_view name, uint64_t hash) const {
-    const uint64_t wanted = chunk::NameWord(type, Size(name));
-    for (size_t probe = 0; probe < kProbes; ++probe) {
-      const NameRef ref = names_[Slot(hash) + probe];
-      if (ref == 0) break;
-      const char* const record = chunk_ + (ref & (chunk::kWords - 1)) * 8;
-      if (chunk::Load<uint64_t>(record) == wanted && SameText(record + sizeof(chunk::NameRecord), name)) return ref;
-    }
-    return 0;
+  [[gnu::always_inline]] NameRef Find(const EventClass& type, std::string_view name, uint64_t hash) const {
+    const NameRef ref = FindAtOnce(type, name, hash);
+    return ref != 0 ? ref : FindFurther(chunk::NameWord(type, Size(name)), name, hash);
+  }
+
+  // Looks only in the first place, where nearly all names are. An empty one points to the chunk's header, which is no
+  // name's record.
+  [[gnu::always_inline]] NameRef FindAtOnce(const EventClass& type, std::string_view name, uint64_t hash) const {
+    const NameRef ref = names_[Slot(hash)];
+    return Names(ref, chunk::NameWord(type, Size(name)), name) ? ref : 0;
   }
 
   // The caller has checked that there is room, here and below.
@@ -84,7 +90,12 @@ class ThreadWriter {
   static size_t Slot(uint64_t hash) { return hash >> (64 - kSlotBits); }
   static uint32_t Size(std::string_view name) { return static_cast<uint32_t>(name.size()); }
 
-  static bool SameText(const char* text, std::string_view name) {
+  NameRef FindFurther(uint64_t word, std::string_view name, uint64_t hash) const;
+
+  [[gnu::always_inline]] bool Names(NameRef ref, uint64_t word, std::string_view name) const {
+    const char* const record = chunk_ + size_t{ref & (chunk::kWords - 1)} * 8;
+    if (chunk::Load<uint64_t>(record) != word) return false;
+    const char* const text = record + sizeof(chunk::NameRecord);
     for (size_t at = 0; at + 8 < name.size(); at += 8) {
       if (chunk::Load<uint64_t>(text + at) != chunk::Load<uint64_t>(name.data() + at)) return false;
     }
