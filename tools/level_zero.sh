@@ -34,7 +34,7 @@ level_zero_headers() {
       mv -T "$work/files/usr/include/level_zero" "$own" 2>/dev/null || true
     else
       cp "$work/log" "$own.failed"
-      say "could not fetch Level Zero's headers ($own.failed has apt's output). See docs/level-zero.md"
+      say "could not fetch Level Zero's headers ($own.failed has apt's output). See docs/devices.md"
     fi
     rm -rf "$work"
   fi

@@ -51,8 +51,7 @@ void Exercise(void* agent, const std::string& kind, const std::string& folder) {
   // Never destroyed, since a driver may be gone by then.
   Device& device = *(kind == "cuda" ? OpenCuda() : OpenXpu()).release();
 #else
-  if (kind != "cuda")
-    Fail("this build has no Level Zero, because its headers could not be had (see docs/level-zero.md)");
+  if (kind != "cuda") Fail("this build has no Level Zero, because its headers could not be had (see docs/devices.md)");
   Device& device = *OpenCuda().release();
 #endif
   const auto check = [&](int code) {

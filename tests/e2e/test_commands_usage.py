@@ -9,16 +9,27 @@ from tests.harness.machine import free_address
 from tests.harness.paths import AGENT, DIST, FLEETPROF, ROOT
 from tests.harness.puppet import Puppet
 
-COMMANDS = ["run", "list", "capture", "start", "stop", "collect", "certs", "doctor"]
+# The pages that have each command's options. That on security has those for TLS and tokens.
+PAGES = {
+    "run": ["configuration", "security"],
+    **{command: ["commands", "security"] for command in ("list", "capture", "start", "stop", "collect", "doctor")},
+    "configure": ["flight-recorder", "configuration", "commands", "security"],
+    "recover": ["flight-recorder", "commands"],
+    "watch": ["incidents", "commands", "security"],
+    "serve": ["hub", "security"],
+    "certs": ["security"],
+    **{command: ["analysis"] for command in ("summary", "diff", "stragglers", "convert")},
+    "query": ["sql", "analysis"],
+}
 CAPTURE = ["capture", "local", "--logdir", "logs"]
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", PAGES)
 def test_help_has_an_example_and_the_manual_has_every_option(machine, command):
     assert re.search(rf"^  {command} ", machine.fleetprof("--help").stdout, re.MULTILINE)
     text = machine.fleetprof(command, "--help").stdout
     assert f"fleetprof {command}" in text.split("\nExample")[1]
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in PAGES[command])
     options = re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)
     assert options and [option for option in options if f"`{option}" not in manual] == []
 

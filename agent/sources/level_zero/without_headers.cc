@@ -5,7 +5,7 @@
 namespace fleetprof::agent::level_zero {
 namespace {
 
-constexpr char kWhy[] = "this agent was built without Level Zero's headers (see docs/level-zero.md)";
+constexpr char kWhy[] = "this agent was built without Level Zero's headers (see docs/devices.md)";
 
 class Unbuilt final : public Source {
  public:
