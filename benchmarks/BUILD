@@ -18,6 +18,15 @@ cc_binary(
 )
 
 cc_binary(
+    name = "bare_host",
+    srcs = ["bare_host.cc"],
+    deps = [
+        ":host",
+        "//local:processor",
+    ],
+)
+
+cc_binary(
     name = "timed_client",
     srcs = ["timed_client.cc"],
     deps = [

@@ -1,4 +1,4 @@
-"""Starts a program that is profiled by fleetprof or by XProf's TraceMe, and drives both in the same way."""
+"""Starts a program that is profiled by fleetprof or by a peer, and drives each in the same way."""
 
 from __future__ import annotations
 
@@ -22,6 +22,15 @@ MIB = 1 << 20
 SCOPES = {"short": "8-byte name", "long": "32-byte name", "arguments": "two arguments"}
 
 
+@dataclass(frozen=True)
+class Load:
+    """What a program is to run: an order that it knows, how often, and on how many threads at once."""
+
+    order: str
+    count: int
+    threads: int = 1
+
+
 class Program:
     """A process that takes orders as host.h describes."""
 
@@ -39,6 +48,12 @@ class Program:
     def order(self, *words: object) -> list[float]:
         print(*words, file=self.process.stdin, flush=True)
         return [float(word) for word in self._answer()]
+
+    def run(self, load: Load) -> list[float]:
+        return self.order(load.order, load.count, load.threads)
+
+    def memory(self, field: str) -> int:
+        return status(Path(f"/proc/{self.process.pid}/status"))[field]
 
 
 @contextlib.contextmanager
@@ -63,77 +78,97 @@ def free_address() -> str:
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-@dataclass
-class Measurement:
-    """One session in a new process."""
+def need_namespace(peer: str) -> None:
+    if os.environ.get("FLEETPROF_ISOLATED") != "1":
+        sys.exit(f"{peer} is run only in a network namespace, and none can be made here")
 
+
+@dataclass
+class Cost:
     thread_ns: float  # CPU time for each scope, on the thread that runs it.
     process_ns: float  # The same with the profiler's own threads.
+
+
+@dataclass
+class Measurement(Cost):
+    """One session in a new process."""
+
     save_ns: float  # Wall time from the stop until the file is written.
     sync_ns: float | None
     peak_bytes: int  # Growth of the resident set, from before the profiler was first used.
 
 
-def _measure(host: Program, controller: Program, before: int, scope: str, count: int, output: Path) -> Measurement:
-    controller.order("start")
-    thread_ns, process_ns = host.order(scope, count)
+def _measure(host: Program, controller: Program, before: int, load: Load, output: Path) -> Measurement:
+    controller.order("start", load.count * load.threads)
+    thread_ns, process_ns = host.run(load)
     save_ns, events, *sync_ns = controller.order("save", output)
-    if events != count:
-        sys.exit(f"{host.process.args!r} saved {events:.0f} of {count} events")
-    peak = status(Path(f"/proc/{host.process.pid}/status"))["VmHWM"]
-    return Measurement(thread_ns, process_ns, save_ns, sync_ns[0] if sync_ns else None, peak - before)
+    if events != load.count * load.threads:
+        sys.exit(f"{host.process.args!r} saved {events:.0f} events of {load}")
+    return Measurement(thread_ns, process_ns, save_ns, sync_ns[0] if sync_ns else None, host.memory("VmHWM") - before)
 
 
 def _reset_peak(host: Program) -> int:
     Path(f"/proc/{host.process.pid}/clear_refs").write_text("5")
-    return status(Path(f"/proc/{host.process.pid}/status"))["VmRSS"]
+    return host.memory("VmRSS")
 
 
 @contextlib.contextmanager
-def fleetprof_host(address: str) -> Iterator[Program]:
-    with started([FLEETPROF, "run", "--listen", address, "--", BUILT / "fleetprof_host"]) as process:
+def with_agent(command: Sequence[str | Path], address: str, **variables: str) -> Iterator[Program]:
+    with started([FLEETPROF, "run", "--listen", address, "--", *command], **variables) as process:
         yield Program(process)
 
 
-def measure_fleetprof(scope: str, count: int) -> Measurement:
+@contextlib.contextmanager
+def client_of(address: str, *launcher: str) -> Iterator[Program]:
+    """It is connected, and takes the orders "start" and "save"."""
+    with started([*launcher, BUILT / "timed_client", address]) as process:
+        yield Program(process)
+
+
+def measure_fleetprof(load: Load) -> Measurement:
     address = free_address()
-    with tempfile.TemporaryDirectory() as folder, fleetprof_host(address) as host:
+    with tempfile.TemporaryDirectory() as folder, with_agent([BUILT / "fleetprof_host"], address) as host:
         before = _reset_peak(host)
-        with started([BUILT / "timed_client", address]) as client:
-            return _measure(host, Program(client), before, scope, count, Path(folder))
+        with client_of(address) as client:
+            return _measure(host, client, before, load, Path(folder))
 
 
-def _build_traceme_host() -> Path:
-    """The program is kept beside the environment that it links to, under a name that changes with its source."""
-    peers = Path(os.environ["FLEETPROF_PEERS_ENV"])
-    (tensorflow,) = {path.resolve() for path in peers.glob("lib/python3*/site-packages/tensorflow")}
-    source = ROOT / "benchmarks/traceme_host.cc"
+def compile_peer(name: str, env: Path, options: Sequence[str | Path]) -> Path:
+    """The program is kept in the environment that it links to, under a name that changes with its source."""
+    source = ROOT / f"benchmarks/{name}.cc"
     digest = hashlib.sha256(source.read_bytes() + source.with_name("host.h").read_bytes()).hexdigest()
-    program = peers / f"traceme_host-{digest[:8]}"
+    program = env / f"{name}-{digest[:8]}"
     if not program.exists():
         compiler = Path(os.environ["FLEETPROF_BUILD_ENV"], "bin/x86_64-conda-linux-gnu-g++")
-        options = ["-std=c++20", "-O2", "-DNDEBUG", "-w", f"-I{ROOT}", f"-I{tensorflow}/include"]
-        libraries = [tensorflow / "libtensorflow_cc.so.2", tensorflow / "libtensorflow_framework.so.2"]
-        linking = [*map(str, libraries), f"-Wl,-rpath,{tensorflow}", "-Wl,--allow-shlib-undefined", "-pthread"]
-        subprocess.run([compiler, *options, source, *linking, "-o", f"{program}.new"], check=True)
+        usual = ["-std=c++20", "-O2", "-DNDEBUG", "-w", f"-I{ROOT}", "-Wl,--allow-shlib-undefined", "-pthread"]
+        subprocess.run([compiler, *usual, source, *options, "-o", f"{program}.new"], check=True)
         os.replace(f"{program}.new", program)
     return program
 
 
 @contextlib.contextmanager
 def traceme_host() -> Iterator[Program]:
-    if os.environ.get("FLEETPROF_ISOLATED") != "1":
-        sys.exit("TraceMe comes with TensorFlow, which needs a network namespace, and none can be made here")
-    with started([_build_traceme_host()], TF_CPP_MIN_LOG_LEVEL="2") as process:
+    need_namespace("TraceMe, which comes with TensorFlow,")
+    peers = Path(os.environ["FLEETPROF_PEERS_ENV"])
+    (tensorflow,) = {path.resolve() for path in peers.glob("lib/python3*/site-packages/tensorflow")}
+    libraries = [tensorflow / "libtensorflow_cc.so.2", tensorflow / "libtensorflow_framework.so.2"]
+    program = compile_peer("traceme_host", peers, [f"-I{tensorflow}/include", *libraries, f"-Wl,-rpath,{tensorflow}"])
+    with started([program], TF_CPP_MIN_LOG_LEVEL="2") as process:
         yield Program(process)
 
 
-def measure_traceme(scope: str, count: int) -> Measurement:
+def measure_traceme(load: Load) -> Measurement:
     with tempfile.TemporaryDirectory() as folder, traceme_host() as host:
-        return _measure(host, host, _reset_peak(host), scope, count, Path(folder, "trace.xplane.pb"))
+        return _measure(host, host, _reset_peak(host), load, Path(folder, "trace.xplane.pb"))
 
 
-def measure_pairs(scope: str, count: int, rounds: int) -> tuple[list[Measurement], list[Measurement]]:
-    """Ours and TraceMe's, in turn, so that a change in the machine's load falls on both."""
-    pairs = [(measure_fleetprof(scope, count), measure_traceme(scope, count)) for _ in range(rounds)]
-    return [ours for ours, _ in pairs], [theirs for _, theirs in pairs]
+@contextlib.contextmanager
+def torch_host(address: str | None = None) -> Iterator[Program]:
+    """_torch_host.py, with an agent if it is given an address."""
+    command = [sys.executable, "-m", "benchmarks._torch_host"]
+    if address:
+        with with_agent(command, address) as host:
+            yield host
+    else:
+        with started(command) as process:
+            yield Program(process)

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks._figures import Figures, median_ratio
-from benchmarks._hosts import BUILT, FLEETPROF, Program, measure_fleetprof, started, status
+from benchmarks._hosts import BUILT, FLEETPROF, Load, Program, measure_fleetprof, started, status
 
 EVENTS, ROUNDS = 1_000_000, 7
 MANY = 1_000_000_000
@@ -62,14 +62,10 @@ def main() -> int:
     for _ in range(ROUNDS):
         with turning_ring() as host:
             ring.append(host.order("short", EVENTS))
-        ordinary.append(measure_fleetprof("short", EVENTS))
-    for label, ours, usual, target in (
-        ("A scope", [run[0] for run in ring], [run.thread_ns for run in ordinary], "at most 1.1"),
-        ("  with the agent's threads", [run[1] for run in ring], [run.process_ns for run in ordinary], ""),
-    ):
-        ratio = median_ratio(ours, usual)
-        cells = f"{median(ours):.1f} ns", f"{median(usual):.1f} ns", f"{ratio:.2f}"
-        figures.add(label, *cells, target=target, met=ratio <= 1.1 or not target)
+        ordinary.append(measure_fleetprof(Load("short", EVENTS)))
+    thread, process = zip(*ring)
+    figures.compare("A scope", thread, [run.thread_ns for run in ordinary], "ns", most=1.1)
+    figures.compare("  with the agent's threads", process, [run.process_ns for run in ordinary], "ns")
 
     with turning_ring() as host:
         file = Path(f"/proc/{host.process.pid}/status")

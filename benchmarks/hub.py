@@ -23,8 +23,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks._figures import Figures, median_ratio
-from benchmarks._hosts import FLEETPROF, MIB, free_address, status
+from benchmarks._figures import Figures, percentile
+from benchmarks._hosts import FLEETPROF, MIB, free_address, need_namespace, status
+from benchmarks._plots import plot_bars
 from benchmarks.analysis import STEP_EVENTS, write_json, write_xplane
 from tests.harness.browser import chromium
 
@@ -160,10 +161,6 @@ def run_folder(logdir: Path) -> Path:
     return folder
 
 
-def p95(values: Sequence[float]) -> float:
-    return sorted(values)[len(values) * 95 // 100]
-
-
 def time_our_first_picture(browser: Any, logdir: Path) -> float:
     with tempfile.TemporaryDirectory(dir=logdir.parent) as cache, browser.new_page(viewport=WINDOW) as page:
         began = time.perf_counter()
@@ -184,18 +181,17 @@ def time_xprofs_first_picture(file: Path) -> float:
 
 
 def measure_first(browser: Any, folder: Path, rounds: int) -> int:
-    if os.environ.get("FLEETPROF_ISOLATED") != "1":
-        sys.exit("XProf needs a network namespace, and none can be made here")
+    need_namespace("XProf")
     file = run_folder(folder / "logs") / "host.xplane.pb"
     subprocess.run(
         [FLEETPROF, "convert", write_json(folder / "a.json.zst", 1000), file], check=True, capture_output=True
     )
     pairs = [(time_our_first_picture(browser, folder / "logs"), time_xprofs_first_picture(file)) for _ in range(rounds)]
     ours, theirs = zip(*pairs)
-    ratio = median_ratio(theirs, ours)
-    figures = Figures("first picture", "XProf", "fleetprof", "ratio")
-    cells = f"{median(theirs):.1f} s", f"{median(ours):.2f} s", f"{ratio:.1f}"
-    figures.add(f"10M events, {file.stat().st_size / 1e6:.0f} MB", *cells, target="10", met=ratio >= 10)
+    label = f"10M events, {file.stat().st_size / 1e6:.0f} MB"
+    figures = Figures("first picture", "XProf", "fleetprof", "times faster")
+    figures.compare(label, theirs, ours, "s", least=10)
+    plot_bars("first_picture", "Until a new trace is drawn", "s", {label: {"fleetprof": ours, "XProf": theirs}})
     return figures.print()
 
 
@@ -259,8 +255,8 @@ def measure_scale(browser: Any, folder: Path, millions: int) -> int:
                 figures.add(f"open the {name}, index {where}", f"{seconds:.2f} s", target="1 s", met=seconds <= 1)
                 if tab:
                     times = time_moves(page)
-                    cell = f"{median(times):.0f} / {p95(times):.0f} ms"
-                    figures.add("  pan or zoom, p50 / p95", cell, target="50 ms", met=p95(times) <= 50)
+                    cell = f"{median(times):.0f} / {percentile(times, 95):.0f} ms"
+                    figures.add("  pan or zoom, p50 / p95", cell, target="50 ms", met=percentile(times, 95) <= 50)
                     size = tab_memory(browser)
                     figures.add("  the tab", f"{size / 1e6:.0f} MB", target="300 MB", met=size <= 300e6)
                 own_memory = max(own_memory, hub.own_memory)
@@ -270,8 +266,7 @@ def measure_scale(browser: Any, folder: Path, millions: int) -> int:
 
 def measure_fleet(browser: Any, folder: Path) -> int:
     """Nothing listens at the targets, so each is a row that says why."""
-    if os.environ.get("FLEETPROF_ISOLATED") != "1":
-        sys.exit("dialling 10,000 addresses needs a network namespace, and none can be made here")
+    need_namespace("a hub that dials 10,000 addresses")
     count = 10_000
     (folder / "targets").write_text("\n".join(f"127.0.{1 + n // 250}.{1 + n % 250}:9012" for n in range(count)))
     figures = Figures(f"a fleet of {count:,}", "p50", "p95")
@@ -280,8 +275,8 @@ def measure_fleet(browser: Any, folder: Path) -> int:
         page.locator(f".table[aria-rowcount='{count + 1}']").wait_for(timeout=300_000)
         for action, times in page.evaluate(TIME_FRAMES).items():
             limit = 34 if action == "scroll" else 100
-            cells = f"{median(times):.0f} ms", f"{p95(times):.0f} ms"
-            figures.add(f"{action}, until painted", *cells, target=f"{limit} ms", met=p95(times) <= limit)
+            cells = f"{median(times):.0f} ms", f"{percentile(times, 95):.0f} ms"
+            figures.add(f"{action}, until painted", *cells, target=f"{limit} ms", met=percentile(times, 95) <= limit)
         figures.add("the hub's own memory", "", f"{hub.own_memory / MIB:.0f} MiB")
     return figures.print()
 

@@ -1,6 +1,6 @@
 """What a `with` scope costs in Python, beside JAX's TraceAnnotation.
 
-Times are the thread's CPU time for one scope, less that of the empty loop. Figures are medians of alternating rounds.
+Times are the thread's CPU time for one scope, less that of the empty loop, in alternating rounds.
 """
 
 from __future__ import annotations
@@ -9,15 +9,17 @@ import argparse
 import contextlib
 import itertools
 import os
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from benchmarks._figures import Figures
+from benchmarks._hosts import need_namespace
+from benchmarks._plots import plot_bars
+
 SCOPES = 100_000
-TARGET = 3
 
 
 def empty(scope: Any) -> None:
@@ -45,7 +47,7 @@ def cost_ns(loop: Callable[[Any], None], scope: Any) -> float:
     return ((times[2] - times[1]) - (times[1] - times[0])) / SCOPES
 
 
-def compare(rounds: int) -> None:
+def compare(rounds: int) -> int:
     import fleetprof
     import jax
 
@@ -62,8 +64,8 @@ def compare(rounds: int) -> None:
         with tempfile.TemporaryDirectory() as logdir, jax.profiler.trace(logdir, profiler_options=options):
             yield
 
-    print(f"Python {sys.version.split()[0]}, JAX {jax.__version__}, {rounds} rounds")
-    print(f"{'ns for each scope':<28}{'fleetprof':>10}{'JAX':>8}{'times faster':>14}  (target {TARGET})")
+    figures = Figures(f"Python {sys.version.split()[0]}", f"JAX {jax.__version__}", "fleetprof", "times faster")
+    bars = {}
     for recording, (shape, loop) in itertools.product(
         (False, True), {"": plain, ", 2 arguments": with_arguments}.items()
     ):
@@ -73,25 +75,25 @@ def compare(rounds: int) -> None:
                 mine.append(cost_ns(loop, fleetprof.scope))
             with theirs() if recording else contextlib.nullcontext():
                 peers.append(cost_ns(loop, jax.profiler.TraceAnnotation))
-        row = ("recording" if recording else "idle") + shape
-        ratio = statistics.median(peer / own for own, peer in zip(mine, peers))
-        print(f"{row:<28}{statistics.median(mine):>10.0f}{statistics.median(peers):>8.0f}{ratio:>14.1f}")
+        row = ("Recording" if recording else "Not recording") + shape
+        figures.compare(row, peers, mine, "ns", least=3)
+        bars[row] = {"fleetprof": mine, "JAX": peers}
+    plot_bars("python_scope", "CPU time of a scope in Python", "ns", bars)
+    return figures.print()
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     rounds = parser.parse_args().rounds
-    if os.environ.get("FLEETPROF_ISOLATED") != "1":
-        print("skipped: JAX is run only in a network namespace, and none can be made here")
-        return
+    need_namespace("JAX")
     # JAX is in the peers' environment.
     peers = os.environ["FLEETPROF_PEERS_ENV"]
     if not os.path.samefile(sys.prefix, peers):
         python = os.path.join(peers, "bin/python")
         os.execv(python, [python, *sys.argv])
-    compare(rounds)
+    return compare(rounds)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,7 +1,6 @@
-"""What recording adds to each PyTorch operator, beside torch.profiler.
+"""What recording adds to each PyTorch operator of a small decoder, beside torch.profiler.
 
-The model is a decoder so small that operators cost about 1.5 microseconds, which is close to the worst case. Each round
-times every mode between two bare runs, in shuffled order. Times are the process's CPU time, and figures are medians.
+Each round times every mode between two bare runs, in shuffled order. Times are the whole process's CPU time.
 """
 
 from __future__ import annotations
@@ -9,65 +8,26 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-import os
 import random
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import fleetprof
-import torch
 
-WIDTH, HEADS, LAYERS, VOCABULARY, TOKENS = 64, 4, 4, 256, 32
-TARGET = 0.6
-
-
-class Layer(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__()
-        self.norm = torch.nn.LayerNorm(WIDTH)
-        self.project = torch.nn.Linear(WIDTH, 3 * WIDTH)
-        self.mix = torch.nn.Linear(WIDTH, WIDTH)
-        self.feed = torch.nn.Sequential(
-            torch.nn.LayerNorm(WIDTH),
-            torch.nn.Linear(WIDTH, 4 * WIDTH),
-            torch.nn.GELU(),
-            torch.nn.Linear(4 * WIDTH, WIDTH),
-        )
-
-    def forward(self, state: Any, past: Any, position: int) -> Any:
-        heads = self.project(self.norm(state)).view(1, 3, HEADS, -1)
-        past[:, :, position] = heads[0, 1:]
-        keys, values = past[:, :, : position + 1].unbind()
-        scores = heads[0, 0].unsqueeze(1) @ keys.transpose(1, 2) / 4
-        state = state + self.mix((scores.softmax(2) @ values).view(1, 1, WIDTH))
-        return state + self.feed(state)
+from benchmarks._decoder import TOKENS, tokens, torch_profiler
+from benchmarks._figures import Figures, spread
+from benchmarks._plots import plot_bars
 
 
-class Decoder(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__()
-        self.words = torch.nn.Embedding(VOCABULARY, WIDTH)
-        self.layers = torch.nn.ModuleList(Layer() for _ in range(LAYERS))
-        self.choose = torch.nn.Linear(WIDTH, VOCABULARY)
-
-    def forward(self, token: Any, past: Any, position: int) -> Any:
-        state = self.words(token)
-        for index, layer in enumerate(self.layers):
-            state = layer(state, past[index], position)
-        return self.choose(state).argmax(2)
-
-
-def generate_ns(model: Decoder) -> int:
+def generate_ns(decoder: Iterator[None]) -> int:
     began = time.process_time_ns()
-    with torch.no_grad():
-        token, past = torch.zeros(1, 1, dtype=torch.int64), torch.zeros(LAYERS, 2, HEADS, TOKENS, WIDTH // HEADS)
-        for position in range(TOKENS):
-            token = model(token, past, position)
+    for _ in range(TOKENS):
+        next(decoder)
     return time.process_time_ns() - began
 
 
@@ -79,23 +39,19 @@ def ours(**options: Any) -> Iterator[None]:
     time.sleep(0.03)  # The hooks are removed after stop returns.
 
 
-def peer(**options: Any) -> Any:
-    return torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], **options)
-
-
 # For each row, our mode and the peer's.
 ROWS: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
-    "operators": (ours, peer),
-    "with shapes": (lambda: ours(record_shapes=True), lambda: peer(record_shapes=True)),
-    "with Python calls": (lambda: ours(sources="torch,python"), lambda: peer(with_stack=True)),
+    "Operators": (ours, torch_profiler),
+    "With shapes": (lambda: ours(record_shapes=True), lambda: torch_profiler(record_shapes=True)),
+    "With Python's calls": (lambda: ours(sources="torch,python"), lambda: torch_profiler(with_stack=True)),
 }
 
 
-def count_operators(model: Decoder) -> int:
+def count_operators(decoder: Iterator[None]) -> int:
     """By torch.profiler's count, having checked that we record no fewer."""
     with tempfile.TemporaryDirectory() as logdir:
-        with fleetprof.profile(logdir, sources="torch"), peer() as profile:
-            generate_ns(model)
+        with fleetprof.profile(logdir, sources="torch"), torch_profiler() as profile:
+            generate_ns(decoder)
         (record,) = Path(logdir).rglob("*.json")
         delivered = json.loads(record.read_text())["report"]["sources"][0]["delivered"]
     count = len(profile.profiler.kineto_results.events())
@@ -104,39 +60,38 @@ def count_operators(model: Decoder) -> int:
     return count
 
 
-def added_ns(model: Decoder, mode: Callable[[], Any]) -> float:
-    generate_ns(model)  # Refills the caches that the last mode's stop emptied.
-    bare = generate_ns(model)
+def added_ns(decoder: Iterator[None], mode: Callable[[], Any]) -> float:
+    generate_ns(decoder)  # Refills the caches that the last mode's stop emptied.
+    bare = generate_ns(decoder)
     with mode():
-        recorded = generate_ns(model)
-    generate_ns(model)
-    return recorded - (bare + generate_ns(model)) / 2
+        recorded = generate_ns(decoder)
+    generate_ns(decoder)
+    return recorded - (bare + generate_ns(decoder)) / 2
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=30)
     rounds = parser.parse_args().rounds
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # torch.profiler logs each start and stop.
-    torch.set_num_threads(1)
-    model = Decoder().eval()
-    operators = count_operators(model)
+    decoder = tokens()
+    generate_ns(decoder)
+    operators = count_operators(decoder)
 
     modes = [contextlib.nullcontext, *(mode for pair in ROWS.values() for mode in pair)]
-    samples: dict[Any, list[float]] = {mode: [] for mode in modes}
+    added: dict[Any, list[float]] = {mode: [] for mode in modes}
     for _ in range(rounds):
         for mode in random.sample(modes, len(modes)):
-            samples[mode].append(added_ns(model, mode) / operators)
-    added = {mode: statistics.median(values) for mode, values in samples.items()}
+            added[mode].append(added_ns(decoder, mode) / operators)
 
-    bare = statistics.median(generate_ns(model) for _ in range(9)) / operators
-    print(f"PyTorch {torch.__version__}: {operators} operators of {bare:.0f} ns each, {rounds} rounds")
-    print(f"{'ns added to each operator':<26}{'fleetprof':>10}{'torch.profiler':>16}{'ratio':>7}")
+    bare = median(generate_ns(decoder) for _ in range(9)) / operators
+    figures = Figures(f"added to each of {operators} operators of {bare:.0f} ns", "fleetprof", "torch.profiler", "ratio")
     for row, (mine, theirs) in ROWS.items():
-        target = f"  (target {TARGET})" if mine is ours else ""
-        print(f"{row:<26}{added[mine]:>10.0f}{added[theirs]:>16.0f}{added[mine] / added[theirs]:>7.2f}{target}")
-    print(f"{'nothing (the control)':<26}{added[contextlib.nullcontext]:>10.0f}")
+        figures.compare(row, added[mine], added[theirs], "ns", most=0.5 if mine is ours else None)
+    figures.add("Nothing (the control)", spread(added[contextlib.nullcontext], "ns"), "", "")
+    bars = {row: {"fleetprof": added[mine], "torch.profiler": added[theirs]} for row, (mine, theirs) in ROWS.items()}
+    plot_bars("torch_overhead", "CPU time added to each PyTorch operator", "ns", bars)
+    return figures.print()
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

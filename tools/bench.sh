@@ -3,7 +3,7 @@
 #
 # Each is benchmarks/NAME.py or tests/soak/NAME.py, and runs with the tests' Python where it can reach only loopback.
 # A file whose name starts with an underscore is a module of theirs, and is not run. If there is a
-# tools/envs/soak_NAME.txt, FLEETPROF_TRIAL_ENV names that environment.
+# tools/envs/bench_NAME.txt or soak_NAME.txt, FLEETPROF_TRIAL_ENV names that environment.
 
 folder=${folder:-benchmarks}
 names=()
@@ -18,7 +18,7 @@ prepare_programs "//$folder/..."
 status=0
 for name in "${names[@]}"; do
   say "$folder/$name.py"
-  [ ! -e "$ROOT/tools/envs/soak_$name.txt" ] || FLEETPROF_TRIAL_ENV=$(ensure_env "soak_$name")
+  [ ! -e "$ROOT/tools/envs/${command:?}_$name.txt" ] || FLEETPROF_TRIAL_ENV=$(ensure_env "${command}_$name")
   export FLEETPROF_TRIAL_ENV
   PYTHONPATH=$ROOT:$ROOT/dist/python "$ROOT/tools/isolated.sh" "$FLEETPROF_PYTHON" "$ROOT/$folder/$name.py" "$@" || status=1
 done
