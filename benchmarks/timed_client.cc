@@ -1,6 +1,10 @@
 // Starts and saves an agent's sessions on request, with the client library, and times the saving.
 //
 //   timed_client TARGET
+//
+// Its orders are "start [EVENTS]", which makes room for that many, and "save LOGDIR".
+#include <algorithm>
+#include <cstdlib>
 #include <string>
 
 #include "benchmarks/host.h"
@@ -42,7 +46,8 @@ int Run(const std::string& target) {
   return TakeOrders([&](const std::string& verb, const std::string& argument) {
     if (verb != "start") return verb == "save" && Succeeded(Save(*process.agent, session, argument));
     session = client::NewSessionId();
-    const absl::Status started = process.agent->Start(session, {.owner = "benchmark"}).status();
+    const uint64_t bytes = std::max<uint64_t>(std::strtoull(argument.c_str(), nullptr, 10) * 20, 256 << 20);
+    const absl::Status started = process.agent->Start(session, {.owner = "benchmark", .buffer_bytes = bytes}).status();
     std::cout << "\n";
     return Succeeded(started);
   });
