@@ -11,9 +11,8 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
-from benchmarks._figures import Figures, median_ratio
+from benchmarks._figures import Figures
 from benchmarks._hosts import BUILT, FLEETPROF, Load, Program, measure_fleetprof, started, status
 
 EVENTS, ROUNDS = 1_000_000, 7

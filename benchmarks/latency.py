@@ -81,7 +81,7 @@ def main() -> int:
         results["torch.profiler"] = run_cycles(host, host, interval_ns, -(-captures // 10), file)
 
     figures = Figures(f"a request every {interval_ns / 1e6:.2f} ms", "requests", "p50", "p99", "longest")
-    bars = {}
+    bars: dict[str, list[float]] = {}
     for name, cycles in results.items():
         for phase in PHASES:
             values = pooled(cycles, phase)

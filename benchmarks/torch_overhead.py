@@ -84,7 +84,9 @@ def main() -> int:
             added[mode].append(added_ns(decoder, mode) / operators)
 
     bare = median(generate_ns(decoder) for _ in range(9)) / operators
-    figures = Figures(f"added to each of {operators} operators of {bare:.0f} ns", "fleetprof", "torch.profiler", "ratio")
+    figures = Figures(
+        f"added to each of {operators} operators of {bare:.0f} ns", "fleetprof", "torch.profiler", "ratio"
+    )
     for row, (mine, theirs) in ROWS.items():
         figures.compare(row, added[mine], added[theirs], "ns", most=0.5 if mine is ours else None)
     figures.add("Nothing (the control)", spread(added[contextlib.nullcontext], "ns"), "", "")
