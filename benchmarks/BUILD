@@ -3,6 +3,7 @@ load("@level_zero//:found.bzl", "FOUND")
 cc_library(
     name = "host",
     hdrs = ["host.h"],
+    linkopts = ["-pthread"],
 )
 
 cc_binary(
