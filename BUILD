@@ -34,6 +34,7 @@ bundle(
         "//agent/sources/nvtx:libfleetprof_nvtx.so": "lib/fleetprof/",
         "//agent/sources/opencl:libfleetprof_opencl.so": "lib/fleetprof/",
         "//cli/device_check:exercise_device": "lib/fleetprof/",
+        "//cli/doctor:trial_host": "lib/fleetprof/",
         "//python:_native.abi3.so": "python/fleetprof/",
     },
     visibility = ["//tests:__subpackages__"],

@@ -91,11 +91,11 @@ cc_library(
         ":installation",
         ":interrupt",
         ":results",
-        ":trial_capture",
         "//agent/ring:recovery",
         "//cli/device_check",
         "//cli/doctor:program",
         "//cli/doctor:target",
+        "//cli/doctor:trial_capture",
         "//client:capture",
         "//client:configure",
         "//client:processes",
@@ -180,17 +180,6 @@ cc_library(
     deps = [
         "//local:registry",
         "//local:settings",
-        "@deps//:absl",
-    ],
-)
-
-cc_library(
-    name = "trial_capture",
-    srcs = ["trial_capture.cc"],
-    hdrs = ["trial_capture.h"],
-    deps = [
-        "//client:capture",
-        "//local:registry",
         "@deps//:absl",
     ],
 )

@@ -15,9 +15,9 @@
 #include "cli/device_check/device_check.h"
 #include "cli/doctor/program.h"
 #include "cli/doctor/target.h"
+#include "cli/doctor/trial_capture.h"
 #include "cli/installation.h"
 #include "cli/output.h"
-#include "cli/trial_capture.h"
 #include "local/registry.h"
 #include "local/settings.h"
 #include "local/version.h"
@@ -79,12 +79,11 @@ void CheckInstallation(absl::Duration timeout, std::vector<Check>& checks) {
   CheckVariables(checks);
   if (!agent.ok() || folder.verdict != Verdict::kOk) {
     checks.push_back({Verdict::kNote, "trial capture", "not tried, because of the failure above"});
-  } else if (const absl::Status trial = TrialCapture(*agent, timeout); trial.ok()) {
+  } else if (const absl::Status trial = TrialCapture(InstallationFolder(), *agent, timeout); trial.ok()) {
     checks.push_back(
         {Verdict::kOk, "trial capture", "started a process with the agent, recorded it and saved its trace"});
   } else {
-    checks.push_back(
-        {absl::IsNotFound(trial) ? Verdict::kNote : Verdict::kFailed, "trial capture", std::string(trial.message())});
+    checks.push_back({Verdict::kFailed, "trial capture", std::string(trial.message())});
   }
 }
 

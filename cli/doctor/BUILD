@@ -1,3 +1,5 @@
+load("//tools/bundle:standalone.bzl", "standalone_program")
+
 # What `fleetprof doctor` finds out about a program, a process and an address.
 
 package(default_visibility = ["//cli:__pkg__"])
@@ -38,4 +40,21 @@ cc_library(
         "@deps//:absl",
         "@deps//:crypto",
     ],
+)
+
+cc_library(
+    name = "trial_capture",
+    srcs = ["trial_capture.cc"],
+    hdrs = ["trial_capture.h"],
+    deps = [
+        "//client:capture",
+        "//local:registry",
+        "@deps//:absl",
+    ],
+)
+
+standalone_program(
+    name = "trial_host",
+    srcs = ["trial_host.c"],
+    visibility = ["//:__pkg__"],
 )

@@ -21,7 +21,7 @@ apt() {
     -o "APT::Sandbox::User=$(id -un)" "$@"
 }
 apt update
-apt download libc6 libgcc-s1 busybox coreutils
+apt download libc6 libgcc-s1 busybox
 # It holds libgcc_s's licence.
 apt download "$(dpkg-deb --field libgcc-s1_*.deb Depends | grep -oE 'gcc-[0-9]+-base')"
 
@@ -32,17 +32,14 @@ for folder in bin lib lib64; do
   ln -s "usr/$folder" "root/$folder"
 done
 for package in *.deb; do
-  # `fleetprof doctor` tries the agent in cat, and the agent leaves BusyBox alone.
-  only=()
-  [[ $package != coreutils_* ]] || only=(--wildcards '*/bin/cat' '*/copyright')
-  dpkg-deb --fsys-tarfile "$package" | tar -x -C root --keep-directory-symlink "${only[@]}"
+  dpkg-deb --fsys-tarfile "$package" | tar -x -C root --keep-directory-symlink
   # Scanners learn from these what the image holds.
   dpkg-deb --field "$package" >"root/var/lib/dpkg/status.d/${package%%_*}"
 done
 rm -rf root/usr/lib/*/gconv
 find root/usr/share -type f ! -name copyright -delete
 find root/usr/share -type d -empty -delete
-for program in chmod cp df diff du env grep head id ls mkdir mv ps rm sh sleep tar; do
+for program in cat chmod cp df diff du env grep head id ls mkdir mv ps rm sh sleep tar; do
   ln -s busybox "root/usr/bin/$program"
 done
 cat /etc/os-release >root/etc/os-release

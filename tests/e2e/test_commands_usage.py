@@ -103,6 +103,14 @@ def test_doctor_tries_a_capture_and_leaves_nothing(machine):
     assert list(machine.runtime.iterdir()) == []
 
 
+def test_doctor_needs_none_of_the_machines_tools(machine):
+    # The agent knows BusyBox by its file's name.
+    shutil.copy(shutil.which("cat"), machine.folder / "busybox")
+    (machine.folder / "cat").symlink_to("busybox")
+    for path in machine.folder, machine.folder / "nothing":
+        assert verdicts(machine, env={"PATH": str(path)})["trial capture"] == "ok"
+
+
 def test_doctor_says_what_a_process_can_record(machine):
     address, dead = Puppet(machine).address, free_address()
     found = verdicts(machine, address, dead, status=1)

@@ -49,7 +49,7 @@ def test_the_image_is_not_roots_and_has_all_that_the_command_needs(engine, image
     script = """
         id -u
         fleetprof doctor >&2
-        fleetprof run --output /tmp/logs -- cat /dev/null
+        fleetprof run --output /tmp/logs -- /opt/fleetprof/lib/fleetprof/trial_host </dev/null
         fleetprof query /tmp/logs 'select 6 * 7'
         tar -c -f /dev/null -C /tmp logs
     """

@@ -1,4 +1,4 @@
-#include "cli/trial_capture.h"
+#include "cli/doctor/trial_capture.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,7 +22,7 @@
 namespace fleetprof::cli {
 namespace {
 
-// A `cat` that waits for input, and so ends with this process at the latest.
+// A program that waits for input, and so ends with this process at the latest.
 class Child {
  public:
   Child() = default;
@@ -40,7 +40,7 @@ class Child {
     }
   }
 
-  absl::Status Start(const std::string& agent_path) {
+  absl::Status Start(std::string program, const std::string& agent_path) {
     if (pipe2(input_.data(), O_CLOEXEC) != 0 || pipe2(output_.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
       return absl::ErrnoToStatus(errno, "cannot make a pipe");
     }
@@ -57,11 +57,10 @@ class Child {
     posix_spawn_file_actions_adddup2(&actions, input_[0], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output_[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output_[1], STDERR_FILENO);
-    std::string program = "cat";
     std::array<char*, 2> argv = {program.data(), nullptr};
-    const int error = posix_spawnp(&pid_, program.c_str(), &actions, nullptr, argv.data(), environment.data());
+    const int error = posix_spawn(&pid_, program.c_str(), &actions, nullptr, argv.data(), environment.data());
     posix_spawn_file_actions_destroy(&actions);
-    return absl::ErrnoToStatus(error, "cannot start `cat`");
+    return absl::ErrnoToStatus(error, "cannot start " + program);
   }
 
   pid_t pid() const { return pid_; }
@@ -84,12 +83,12 @@ class Child {
 };
 
 absl::Status CaptureChild(Child& child, absl::Duration timeout) {
-  const client::Target target{.kind = client::Target::Kind::kPid, .text = "cat", .pid = child.pid()};
+  const client::Target target{.kind = client::Target::Kind::kPid, .text = "trial_host", .pid = child.pid()};
   const absl::Time give_up = absl::Now() + timeout;
   while (!client::Resolve(target).ok()) {
-    if (child.HasEnded()) return absl::InternalError("`cat` ended when the agent was loaded into it.");
+    if (child.HasEnded()) return absl::InternalError("the trial's program ended when the agent was loaded into it.");
     if (!child.Complaints().empty() || absl::Now() > give_up) {
-      return absl::InternalError("no agent started in `cat`. A program that is linked statically cannot have one.");
+      return absl::InternalError("no agent started in the trial's program.");
     }
     absl::SleepFor(absl::Milliseconds(2));
   }
@@ -113,9 +112,11 @@ absl::Status CaptureChild(Child& child, absl::Duration timeout) {
 
 }  // namespace
 
-absl::Status TrialCapture(const std::string& agent_path, absl::Duration timeout) {
+absl::Status TrialCapture(const std::filesystem::path& installation, const std::string& agent_path,
+                          absl::Duration timeout) {
   Child child;
-  if (absl::Status started = child.Start(agent_path); !started.ok()) return started;
+  if (absl::Status started = child.Start(installation / "lib/fleetprof/trial_host", agent_path); !started.ok())
+    return started;
   const absl::Status captured = CaptureChild(child, timeout);
   const std::string complaints = child.Complaints();
   if (captured.ok() && complaints.empty()) return absl::OkStatus();
