@@ -27,6 +27,12 @@ bool IsSameProcess(const trace::Identity& a, const trace::Identity& b) { return 
 
 std::string FailureName(const trace::Identity& identity) { return trace::TraceName(identity) + ".failed"; }
 
+// Gives up on those that lag far behind the rest.
+Task<> RaiseWhenDone(Round& round, std::stop_source signal) {
+  co_await round.AwaitAll();
+  signal.request_stop();
+}
+
 // A stopped session that is to be saved.
 struct Choice {
   std::string id;
@@ -58,7 +64,7 @@ class Gatherer {
     Assign();
     answered_.Expect(parts_.size());
     for (Member& member : crew_.members()) crew_.loop().Spawn(Choose(member, parts_[member.index]));
-    crew_.loop().Spawn(GiveUpOnLaggards());
+    crew_.loop().Spawn(RaiseWhenDone(answered_, give_up_));
     crew_.loop().Run();
     crew_.clock().Agree();
     Save();
@@ -107,11 +113,6 @@ class Gatherer {
         is_anything_new_ = true;
       }
     }
-  }
-
-  Task<> GiveUpOnLaggards() {
-    co_await answered_.AwaitAll();
-    give_up_.request_stop();
   }
 
   bool NeedsCut(const Process& process, const Part& part) const {
@@ -306,11 +307,6 @@ Task<> Release(Crew& crew, const Member& member, const std::string& id, std::sto
     if (stopped.ok()) released = co_await calls.Release(id);
   }
   done.Arrive(released.ok());
-}
-
-Task<> RaiseWhenDone(Round& round, std::stop_source signal) {
-  co_await round.AwaitAll();
-  signal.request_stop();
 }
 
 }  // namespace

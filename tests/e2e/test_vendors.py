@@ -9,8 +9,7 @@ from tests.harness.traces import launches, only_trace, trace_files
 
 
 def run_host(machine, source, **variables):
-    script = machine.script(source)
-    script.write_text("import os, time\nimport fleetprof\n" + vendors.IMPORTS + script.read_text())
+    script = machine.script(source, "import os, time\nimport fleetprof\n" + vendors.IMPORTS)
     assert machine.run(PYTHON, script, env=vendors.VARIABLES | variables).stderr == ""
     return only_trace(machine.logdir)
 

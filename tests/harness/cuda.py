@@ -47,8 +47,7 @@ def stand_ins(release):
 def run_host(machine, release, source, quiet=True, **variables):
     """Runs Python source, to which `gpu`, `fleetprof` and a few modules are imported."""
     imports = "import ctypes, os, sys, threading, time\nimport fleetprof\nfrom tests.cuda import gpu\n"
-    script = machine.script(source)
-    script.write_text(imports + script.read_text())
+    script = machine.script(source, imports)
     result = machine.run(PYTHON, script, env=stand_ins(release) | variables)
     assert not (quiet and result.stderr), result.stderr
     return result

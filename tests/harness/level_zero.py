@@ -29,8 +29,7 @@ def run_host(machine, source, loader="1.21", **more):
         "import ctypes, functools, json, os, threading, time\nimport fleetprof\nfrom tests.level_zero import xpu\n"
         "profile = functools.partial(fleetprof.profile, sources='annotations,xpu')\n"
     )
-    script = machine.script(source)
-    script.write_text(prelude + script.read_text())
+    script = machine.script(source, prelude)
     result = machine.run(PYTHON, script, env=variables(loader) | more)
     assert result.stderr == ""
     return result.stdout

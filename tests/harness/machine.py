@@ -83,10 +83,10 @@ class Machine:
         self._hosts = []
         self._numbers = itertools.count()
 
-    def script(self, source):
-        """Writes a Python program, and returns its path."""
+    def script(self, source, prelude=""):
+        """Writes a Python program, and returns its path. Only `source` may be indented."""
         path = self.folder / f"program{next(self._numbers)}.py"
-        path.write_text(textwrap.dedent(source))
+        path.write_text(prelude + textwrap.dedent(source))
         return path
 
     def run(self, *command, env=None, status=0, **options):

@@ -36,6 +36,4 @@ launch(cl.CommandQueue(context)).wait()
 
 
 def opencl_script(machine, source, first=""):
-    script = machine.script(source)
-    script.write_text(first + PRELUDE + script.read_text())
-    return RUNTIMES_ENV / "bin/python", script
+    return RUNTIMES_ENV / "bin/python", machine.script(source, first + PRELUDE)
