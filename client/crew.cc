@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace fleetprof::client {
@@ -53,7 +54,9 @@ std::vector<Result> Crew::Finish() && {
 
 void FailAfterStart(Result& result, const absl::Status& error) {
   const bool exited = IsNobodyThere(error);
-  result.collectable = !exited && !absl::IsNotFound(error) && !absl::IsAborted(error);
+  // Any other lack of memory or of threads may pass.
+  const bool is_lost = absl::IsResourceExhausted(error) && absl::StrContains(error.message(), "the trace is lost");
+  result.collectable = !exited && !is_lost && !absl::IsNotFound(error) && !absl::IsAborted(error);
   result.error = error;
   if (exited) {
     result.error = absl::UnavailableError(

@@ -23,13 +23,18 @@ cc_library(
 
 cc_library(
     name = "calls",
-    srcs = ["neighbours.cc"],
+    srcs = [
+        "call_status.cc",
+        "neighbours.cc",
+    ],
     hdrs = [
+        "call_status.h",
         "neighbours.h",
         "waiting.h",
     ],
     deps = [
         ":access",
+        "//agent/out_of_memory:status",
         "//agent/session:control",
         "//local:registry",
         "//trace:utf8",

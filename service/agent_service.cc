@@ -13,6 +13,7 @@
 #include "local/version.h"
 #include "proto/agent.grpc.pb.h"
 #include "service/agent_messages.h"
+#include "service/call_status.h"
 #include "service/waiting.h"
 #include "trace/checksum.h"
 #include "trace/report_proto.h"
@@ -253,14 +254,16 @@ class AgentService final : public v1::Agent::Service {
  private:
   template <typename Relay, typename Answer>
   grpc::Status Route(const ServerContext& call, Relay relay, Answer answer) const {
-    const absl::StatusOr<std::optional<local::Registration>> addressee = neighbours_.Addressee(call);
-    if (!addressee.ok()) return ToGrpc(addressee.status());
-    if (!addressee->has_value()) return ToGrpc(answer());
-    const Hop hop(**addressee, call);
-    Stub stub(relays_.Keep((*addressee)->key, hop.channel));
-    grpc::Status status = relay(stub, *hop.context);
-    if (status.error_code() == grpc::UNAVAILABLE) relays_.Forget((*addressee)->key);
-    return status;
+    return Handle([&] {
+      const absl::StatusOr<std::optional<local::Registration>> addressee = neighbours_.Addressee(call);
+      if (!addressee.ok()) return ToGrpc(addressee.status());
+      if (!addressee->has_value()) return ToGrpc(answer());
+      const Hop hop(**addressee, call);
+      Stub stub(relays_.Keep((*addressee)->key, hop.channel));
+      grpc::Status status = relay(stub, *hop.context);
+      if (status.error_code() == grpc::UNAVAILABLE) relays_.Forget((*addressee)->key);
+      return status;
+    });
   }
 
   template <typename Method, typename Request, typename Response, typename Answer>

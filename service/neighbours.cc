@@ -5,7 +5,6 @@
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "service/caller.h"
-#include "trace/utf8.h"
 
 namespace fleetprof::service {
 
@@ -47,13 +46,6 @@ std::optional<std::string> Metadata(const grpc::ServerContext& call, const char*
   const auto entry = call.client_metadata().find(key);
   if (entry == call.client_metadata().end()) return std::nullopt;
   return std::string(entry->second.data(), entry->second.size());
-}
-
-grpc::Status ToGrpc(const absl::Status& status) {
-  // A client drops the connection over a message that is too large for a header.
-  constexpr size_t kMaxMessageBytes = 800;
-  if (status.ok()) return grpc::Status::OK;
-  return {static_cast<grpc::StatusCode>(status.code()), trace::ToUtf8(status.message().substr(0, kMaxMessageBytes))};
 }
 
 }  // namespace fleetprof::service

@@ -50,8 +50,6 @@ class Neighbours {
 // The value of a call's metadata.
 std::optional<std::string> Metadata(const grpc::ServerContext& call, const char* key);
 
-grpc::Status ToGrpc(const absl::Status& status);
-
 }  // namespace fleetprof::service
 
 #endif  // FLEETPROF_SERVICE_NEIGHBOURS_H_

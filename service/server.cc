@@ -6,6 +6,7 @@
 #include <chrono>
 #include <span>
 
+#include "agent/out_of_memory/status.h"
 #include "grpc/credentials.h"
 #include "grpc/grpc_security.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
@@ -58,18 +59,22 @@ class Checkpoint final : public grpc::ServerCredentials {
   static void Process(void* check, grpc_auth_context* connection, const grpc_metadata* entries, size_t count,
                       grpc_process_auth_metadata_done_cb done, void* call) {
     ShowOrder();
-    CallMetadata metadata;
-    for (const grpc_metadata& entry : std::span(entries, count)) {
-      metadata.emplace(grpc::StringRefFromSlice(&entry.key), grpc::StringRefFromSlice(&entry.value));
-    }
-    const absl::Status status = (*static_cast<Check*>(check))(metadata, [&](const char* name) {
-      grpc_auth_property_iterator all = grpc_auth_context_find_properties_by_name(connection, name);
-      const grpc_auth_property* const first = grpc_auth_property_iterator_next(&all);
-      return first != nullptr ? std::string(first->value, first->value_length) : "";
+    const absl::Status status = agent::OrOutOfMemory([&] {
+      CallMetadata metadata;
+      for (const grpc_metadata& entry : std::span(entries, count)) {
+        metadata.emplace(grpc::StringRefFromSlice(&entry.key), grpc::StringRefFromSlice(&entry.value));
+      }
+      return (*static_cast<Check*>(check))(metadata, [&](const char* name) {
+        grpc_auth_property_iterator all = grpc_auth_context_find_properties_by_name(connection, name);
+        const grpc_auth_property* const first = grpc_auth_property_iterator_next(&all);
+        return first != nullptr ? std::string(first->value, first->value_length) : "";
+      });
     });
     ShowOrder();
+    std::string message;
+    const bool has_message = agent::Survives([&] { message = status.message(); });
     done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.code()),
-         std::string(status.message()).c_str());
+         has_message ? message.c_str() : agent::kOutOfMemory);
   }
 };
 
@@ -192,13 +197,18 @@ bool Server::IsTlsReady() {
 }
 
 void Server::Serve(int fd) {
+  const Listener* listener = nullptr;
+  agent::Survives([&] { listener = Admit(fd); });
+  if (listener == nullptr || !(*listener)->AcceptConnectedFd(fd).ok()) close(fd);
+}
+
+const Server::Listener* Server::Admit(int fd) {
   const std::string peer = PeerOf(fd);
   const bool is_local = IsLocalSocket(peer);
   const Listener& listener = is_local ? local_ : access_.trust_loopback && IsLoopback(peer) ? trusted_loopback_ : port_;
-  const bool served = server_ != nullptr && !peer.empty() && (&listener != &port_ || IsTlsReady()) &&
-                      (is_local ? local_connections_ : port_connections_).Add(fd, peer, /*admitted=*/is_local) &&
-                      listener->AcceptConnectedFd(fd).ok();
-  if (!served) close(fd);
+  const bool has_room = server_ != nullptr && !peer.empty() && (&listener != &port_ || IsTlsReady()) &&
+                        (is_local ? local_connections_ : port_connections_).Add(fd, peer, /*admitted=*/is_local);
+  return has_room ? &listener : nullptr;
 }
 
 }  // namespace fleetprof::service

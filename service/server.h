@@ -32,6 +32,8 @@ class Server {
 
   void AddListeners(grpc::ServerBuilder& builder);
   bool IsTlsReady();
+  // Counts a connection, and returns the listener for it. Null if it is refused.
+  const Listener* Admit(int fd);
 
   const local::Access access_;
   const Neighbours neighbours_;

@@ -6,11 +6,13 @@
 #include <chrono>
 #include <deque>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "grpcpp/completion_queue.h"
 #include "proto/profiler_service.grpc.pb.h"
+#include "service/call_status.h"
 #include "service/xprof_sessions.h"
 
 namespace fleetprof::service {
@@ -89,47 +91,58 @@ class XprofService final : public tf::ProfilerService::Service {
   XprofService(agent::Control& control, const Neighbours& neighbours) : sessions_(control), neighbours_(neighbours) {}
 
   grpc::Status Profile(ServerContext* call, const tf::ProfileRequest* given, tf::ProfileResponse* reply) override {
-    tf::ProfileRequest request = *given;
-    request.set_emit_xspace(true);
-    if (!Metadata(*call, kProcessKey) && !neighbours_.List().empty()) {
-      const auto earliest = static_cast<uint64_t>(absl::ToUnixNanos(absl::Now() + kNeighbourLead));
-      request.mutable_opts()->set_start_timestamp_ns(std::max(request.opts().start_timestamp_ns(), earliest));
-    }
-    return MergeTraces(AskAll(*call, request, &Stub::AsyncProfile, &XprofSessions::Profile), given->emit_xspace(),
-                       *reply);
+    return Handle([&] {
+      tf::ProfileRequest request = *given;
+      request.set_emit_xspace(true);
+      if (!Metadata(*call, kProcessKey) && !neighbours_.List().empty()) {
+        const auto earliest = static_cast<uint64_t>(absl::ToUnixNanos(absl::Now() + kNeighbourLead));
+        request.mutable_opts()->set_start_timestamp_ns(std::max(request.opts().start_timestamp_ns(), earliest));
+      }
+      return MergeTraces(AskAll(*call, request, &Stub::AsyncProfile, &XprofSessions::Profile), given->emit_xspace(),
+                         *reply);
+    });
   }
 
   grpc::Status GetSnapshot(ServerContext* call, const tf::GetSnapshotRequest* request,
                            tf::ProfileResponse* reply) override {
-    return MergeTraces(AskAll(*call, *request, &Stub::AsyncGetSnapshot, &XprofSessions::Snapshot), true, *reply);
+    return Handle([&] {
+      return MergeTraces(AskAll(*call, *request, &Stub::AsyncGetSnapshot, &XprofSessions::Snapshot), true, *reply);
+    });
   }
 
   grpc::Status Monitor(ServerContext* call, const tf::MonitorRequest* request, tf::MonitorResponse* reply) override {
-    const Answers<tf::MonitorResponse> answers = AskAll(*call, *request, &Stub::AsyncMonitor, &XprofSessions::Monitor);
-    for (const auto& [pid, status, response] : answers) {
-      reply->mutable_data()->append(response.data());
-      // The figures are those of the slowest process.
-      if (response.monitor_result().step_time_ms_avg() > reply->monitor_result().step_time_ms_avg()) {
-        *reply->mutable_monitor_result() = response.monitor_result();
+    return Handle([&] {
+      const Answers<tf::MonitorResponse> answers =
+          AskAll(*call, *request, &Stub::AsyncMonitor, &XprofSessions::Monitor);
+      for (const auto& [pid, status, response] : answers) {
+        reply->mutable_data()->append(response.data());
+        // The figures are those of the slowest process.
+        if (response.monitor_result().step_time_ms_avg() > reply->monitor_result().step_time_ms_avg()) {
+          *reply->mutable_monitor_result() = response.monitor_result();
+        }
       }
-    }
-    reply->mutable_data()->append(Failures(answers));
-    return Verdict(answers);
+      reply->mutable_data()->append(Failures(answers));
+      return Verdict(answers);
+    });
   }
 
   grpc::Status Terminate(ServerContext* call, const tf::TerminateRequest* request,
                          tf::TerminateResponse* /*reply*/) override {
-    return Verdict(AskAll(*call, *request, &Stub::AsyncTerminate, &XprofSessions::Terminate));
+    return Handle([&] { return Verdict(AskAll(*call, *request, &Stub::AsyncTerminate, &XprofSessions::Terminate)); });
   }
 
   grpc::Status StartContinuousProfiling(ServerContext* call, const tf::ProfileRequest* request,
                                         tf::ContinuousProfilingResponse* /*reply*/) override {
-    return Verdict(AskAll(*call, *request, &Stub::AsyncStartContinuousProfiling, &XprofSessions::StartContinuous));
+    return Handle([&] {
+      return Verdict(AskAll(*call, *request, &Stub::AsyncStartContinuousProfiling, &XprofSessions::StartContinuous));
+    });
   }
 
   grpc::Status StopContinuousProfiling(ServerContext* call, const tf::StopContinuousProfilingRequest* request,
                                        tf::StopContinuousProfilingResponse* /*reply*/) override {
-    return Verdict(AskAll(*call, *request, &Stub::AsyncStopContinuousProfiling, &XprofSessions::StopContinuous));
+    return Handle([&] {
+      return Verdict(AskAll(*call, *request, &Stub::AsyncStopContinuousProfiling, &XprofSessions::StopContinuous));
+    });
   }
 
  private:
@@ -151,6 +164,15 @@ class XprofService final : public tf::ProfilerService::Service {
     Answers<Response> answers;
     grpc::CompletionQueue queue;
     std::vector<Hop> hops;
+    void* tag = nullptr;
+    bool ok = false;
+    // However this ends, no call may be left to write to `answers`.
+    absl::Cleanup end_calls = [&] {
+      queue.Shutdown();
+      for (const Hop& hop : hops) hop.context->TryCancel();
+      while (queue.Next(&tag, &ok)) {
+      }
+    };
     for (const local::Registration& neighbour : others) {
       const Hop& hop = hops.emplace_back(neighbour, call);
       hop.context->AddMetadata(kProcessesKey, absl::StrCat(processes));
@@ -161,17 +183,13 @@ class XprofService final : public tf::ProfilerService::Service {
     auto give_up = std::chrono::system_clock::time_point::max();
     if (asks_self) {
       Answer<Response>& answer = answers.emplace_front(getpid());
-      answer.status = ToGrpc((sessions_.*own)({call, processes}, request, answer.response));
+      answer.status = Handle([&] { return ToGrpc((sessions_.*own)({call, processes}, request, answer.response)); });
       if (answer.status.ok()) give_up = std::chrono::system_clock::now() + kNeighbourPatience;
     }
-    queue.Shutdown();
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue.AsyncNext(&tag, &ok, give_up) == grpc::CompletionQueue::GOT_EVENT) {
+    for (size_t waiting = hops.size(); waiting > 0; --waiting) {
+      if (queue.AsyncNext(&tag, &ok, give_up) != grpc::CompletionQueue::GOT_EVENT) break;
     }
-    for (const Hop& hop : hops) hop.context->TryCancel();
-    while (queue.Next(&tag, &ok)) {
-    }
+    std::move(end_calls).Invoke();
     return answers;
   }
 

@@ -1,5 +1,6 @@
 // libengine.so's entry point, and the objects that it makes once. None of them is ever destroyed.
 
+#include <cerrno>
 #include <chrono>
 #include <new>
 
@@ -7,6 +8,7 @@
 #include "agent/engine/annotations.h"
 #include "agent/engine/loader_host.h"
 #include "agent/engine/own_session.h"
+#include "agent/out_of_memory/status.h"
 #include "agent/session/controller.h"
 #include "agent/session/whole_run.h"
 #include "local/launcher.h"
@@ -48,9 +50,23 @@ struct Engine {
 
 Engine* engine = nullptr;
 
-int Report(const absl::Status& status, abi::TextSink result) {
-  if (!status.ok()) result(std::string(status.message()).c_str());
-  return ToApiCode(status);
+// Makes a call of the C API, which returns a Status.
+template <typename Call>
+int Answer(abi::TextSink result, Call call) {
+  int code = FLEETPROF_FAILED;
+  const auto answer = [&] {
+    const absl::Status status = call();
+    if (!status.ok()) result(std::string(status.message()).c_str());
+    code = ToApiCode(status);
+  };
+  if (!PrepareToSurvive() || !Survives(answer)) result(kOutOfMemory);
+  return code;
+}
+
+// For the loader's calls that have nobody to answer to.
+template <typename Call>
+void OrWarn(const char* warning, Call call) {
+  if (!PrepareToSurvive() || !Survives(call)) engine->host.Warn(warning);
 }
 
 void StartWholeRun(std::chrono::milliseconds source_wait) {
@@ -78,24 +94,29 @@ void StartFlightRecorder(std::chrono::milliseconds source_wait) {
 }
 
 void AtExit() {
-  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder()) flight->AtExit();
-  if (engine->process->whole_run == nullptr) return;
-  if (const absl::Status status = engine->process->whole_run->Finish(); !status.ok()) {
-    engine->host.Warn(absl::StrCat(status.message(), "."));
+  if (const std::shared_ptr<FlightRecorder> flight = engine->process->controller.flight_recorder()) {
+    OrWarn("the flight recorder's file is left behind: the process ran out of memory.", [&] { flight->AtExit(); });
   }
+  if (engine->process->whole_run == nullptr) return;
+  OrWarn("the trace of this run is not saved: the process ran out of memory.", [] {
+    const absl::Status status = engine->process->whole_run->Finish();
+    if (!status.ok()) engine->host.Warn(absl::StrCat(status.message(), "."));
+  });
 }
 
-void AfterFork(bool follow) {
+bool AfterFork(bool follow) {
   const SourceSet attached = engine->process->core.runner.attached();
   TheRecorder().ResetAfterFork();
-  for (const std::unique_ptr<Source>& source : engine->sources) {
-    if (source != nullptr) source->AfterFork();
-  }
-  engine->process = new Process(engine->host, TheRecorder(), engine->sources);
-  if (!follow) return;
-  engine->process->core.runner.Inherit(attached);
-  if (!engine->logdir.empty()) StartWholeRun({});
-  if (engine->process->core.settings.flight_recorder != 0) StartFlightRecorder({});
+  return PrepareToSurvive() && Survives([&] {
+           for (const std::unique_ptr<Source>& source : engine->sources) {
+             if (source != nullptr) source->AfterFork();
+           }
+           engine->process = new Process(engine->host, TheRecorder(), engine->sources);
+           if (!follow) return;
+           engine->process->core.runner.Inherit(attached);
+           if (!engine->logdir.empty()) StartWholeRun({});
+           if (engine->process->core.settings.flight_recorder != 0) StartFlightRecorder({});
+         });
 }
 
 // The moment comes first, so that it is within the window even if that has nothing after it.
@@ -119,17 +140,29 @@ constexpr abi::EngineCalls kEngineCalls = {
                                                 NameOrNothing(name, name_size));
                    },
                .end = [](fleetprof_range range) { TheRecorder().End(range); }},
-    .start = [](const fleetprof_options* options,
-                abi::TextSink result) { return Report(engine->process->own_session.Start(*options), result); },
-    .stop = [](abi::TextSink result) { return Report(engine->process->own_session.Stop(), result); },
+    .start =
+        [](const fleetprof_options* options, abi::TextSink result) {
+          return Answer(result, [&] { return engine->process->own_session.Start(*options); });
+        },
+    .stop = [](abi::TextSink result) { return Answer(result, [] { return engine->process->own_session.Stop(); }); },
     .save =
         [](const char* logdir, abi::TextSink result) {
-          const absl::StatusOr<std::string> folder = engine->process->own_session.Save(logdir);
-          if (folder.ok()) result(folder->c_str());
-          return Report(folder.status(), result);
+          return Answer(result, [&] {
+            const absl::StatusOr<std::string> folder = engine->process->own_session.Save(logdir);
+            if (folder.ok()) result(folder->c_str());
+            return folder.status();
+          });
         },
-    .begin_whole_run = BeginWholeRun,
-    .begin_flight_recorder = [] { StartFlightRecorder(kFirstSourceWait); },
+    .begin_whole_run =
+        [](const char* logdir, abi::TextSink run_name) {
+          OrWarn("FLEETPROF_OUTPUT is ignored: the process ran out of memory.",
+                 [&] { BeginWholeRun(logdir, run_name); });
+        },
+    .begin_flight_recorder =
+        [] {
+          OrWarn("FLEETPROF_FLIGHT_RECORDER is ignored: the process ran out of memory.",
+                 [] { StartFlightRecorder(kFirstSourceWait); });
+        },
     .at_exit = AtExit,
     .after_fork = AfterFork,
     .control = []() -> void* { return static_cast<Control*>(&engine->process->controller); },
@@ -142,8 +175,13 @@ const fleetprof::abi::EngineCalls* fleetprof_open_engine(const char* version,
                                                          const fleetprof::abi::LoaderCalls* loader) {
   namespace agent = fleetprof::agent;
   if (std::string_view(version) != fleetprof::kVersion) return nullptr;
-  const bool monotonic = fleetprof::local::ReadSettings(loader->variable).monotonic_clock;
-  new (agent::recorder_storage) agent::Recorder(monotonic ? agent::Clock(agent::MonotonicNanos) : agent::Clock::Best());
-  agent::engine = new agent::Engine(*loader);
-  return &agent::kEngineCalls;
+  const auto open = [&] {
+    const bool monotonic = fleetprof::local::ReadSettings(loader->variable).monotonic_clock;
+    new (agent::recorder_storage)
+        agent::Recorder(monotonic ? agent::Clock(agent::MonotonicNanos) : agent::Clock::Best());
+    agent::engine = new agent::Engine(*loader);
+  };
+  if (agent::PrepareToSurvive() && agent::Survives(open)) return &agent::kEngineCalls;
+  errno = ENOMEM;
+  return nullptr;
 }

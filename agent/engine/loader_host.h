@@ -6,9 +6,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "agent/loader/abi.h"
+#include "agent/out_of_memory/survive.h"
 #include "agent/session/host.h"
 
 namespace fleetprof::agent {
@@ -25,12 +27,15 @@ class LoaderHost : public Host {
   const char* Variable(const char* name) override { return loader_.variable(name); }
   std::string RuntimeFolder() override { return loader_.runtime_folder(); }
   std::string Key() override { return loader_.key(); }
-  void Warn(const std::string& message) override { loader_.warn(message.c_str()); }
+  void Warn(const std::string& message) override { Warn(message.c_str()); }
+  void Warn(const char* message) { loader_.warn(message); }
 
   std::map<std::string, std::string> Labels() override {
-    using Texts = std::vector<std::string>;
-    Texts texts;
-    loader_.labels({[](void* into, const char* text) { static_cast<Texts*>(into)->emplace_back(text); }, &texts});
+    std::vector<std::string> texts;
+    bool is_whole = true;
+    auto take = [&](const char* text) { is_whole &= Survives([&] { texts.emplace_back(text); }); };
+    loader_.labels(abi::TextSink::Of(take));
+    if (!is_whole) throw std::bad_alloc();
     std::map<std::string, std::string> labels;
     for (size_t i = 0; i + 1 < texts.size(); i += 2) labels[texts[i]] = texts[i + 1];
     return labels;
@@ -42,11 +47,11 @@ class LoaderHost : public Host {
   void TakePrivateDescriptors() override { loader_.take_private_descriptors(); }
 
   bool StartThread(const char* name, Body body) override {
-    auto* const owned = new Body(std::move(body));
+    auto owned = std::make_unique<Body>(std::move(body));
     const auto run = [](void* argument) { (*std::unique_ptr<Body>(static_cast<Body*>(argument)))(); };
-    if (loader_.start_thread(name, run, owned)) return true;
-    delete owned;
-    return false;
+    if (!loader_.start_thread(name, run, owned.get())) return false;
+    std::ignore = owned.release();
+    return true;
   }
 
   const abi::LoaderCalls& loader_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "agent/out_of_memory/status.h"
 #include "agent/session/save.h"
 
 namespace fleetprof::agent {
@@ -39,8 +40,8 @@ absl::StatusOr<std::string> OwnSession::Save(const char* logdir) {
   if (!report.ok()) return report.status();
   // On a thread of ours, a file size limit gives an error and not a signal.
   absl::StatusOr<std::string> folder = absl::UnavailableError("the process cannot start another thread");
-  const std::future<void> writing = host_.Run("fleetprof-save", [&] { folder = Write(*report, logdir); });
-  if (writing.valid()) writing.wait();
+  std::future<void> writing = host_.Run("fleetprof-save", [&] { folder = Write(*report, logdir); });
+  if (writing.valid() && !Survives([&] { writing.get(); })) folder = *kOutOfMemoryError;
   // The code of a file's error says nothing about the session.
   if (!folder.ok()) return absl::UnknownError(absl::StrCat(folder.status().message(), ". The trace is kept"));
   control_.Release(std::exchange(id_, "")).IgnoreError();

@@ -52,6 +52,7 @@ cc_binary(
     deps = [
         "exports.lds",
         ":abi",
+        "//agent/out_of_memory:survive",
         "//local:registry",
         "//local:settings",
         "//local:spare_descriptors",

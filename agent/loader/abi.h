@@ -5,7 +5,8 @@
 //   libservice.so     gRPC. Loaded for the first connection
 //
 // The loader has its own C++ library, so only plain data crosses. None of this is public: each library checks that
-// the loader is of its own version, and returns null if it is not.
+// the loader is of its own version, and returns null if it is not, or with errno ENOMEM if it runs out of memory. No
+// exception crosses.
 #ifndef FLEETPROF_AGENT_LOADER_ABI_H_
 #define FLEETPROF_AGENT_LOADER_ABI_H_
 
@@ -17,6 +18,12 @@ namespace fleetprof::abi {
 
 // Receives a text, which is valid only during the call.
 struct TextSink {
+  // `function` must outlive the sink.
+  template <typename Function>
+  static TextSink Of(Function& function) {
+    return {[](void* context, const char* text) { (*static_cast<Function*>(context))(text); }, &function};
+  }
+
   void (*take)(void* context, const char* text);
   void* context;
 
@@ -59,8 +66,9 @@ struct EngineCalls {
   void (*begin_flight_recorder)();
   void (*at_exit)();
 
-  // Called inside fork, in the child. It starts threads only if the child is to have an agent.
-  void (*after_fork)(bool follow);
+  // Called inside fork, in the child. It starts threads only if the child is to have an agent. False if it ran out
+  // of memory: then only `events` may be called again.
+  bool (*after_fork)(bool follow);
 
   // The agent::Control, for the service.
   void* (*control)();

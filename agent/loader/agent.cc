@@ -16,6 +16,7 @@
 #include <mutex>
 #include <new>
 #include <string_view>
+#include <utility>
 
 #include "agent/loader/doorman.h"
 #include "agent/loader/environment.h"
@@ -23,11 +24,16 @@
 #include "agent/loader/libraries.h"
 #include "agent/loader/switches.h"
 #include "agent/loader/threads.h"
+#include "agent/out_of_memory/survive.h"
 #include "local/registry.h"
 #include "local/version.h"
 
 namespace fleetprof::loader {
 namespace {
+
+using fleetprof::agent::kOutOfMemory;
+using fleetprof::agent::PrepareToSurvive;
+using fleetprof::agent::Survives;
 
 // Programs that have nothing to profile, and that a thread or a descriptor of ours would disturb. Their children do
 // get an agent.
@@ -39,6 +45,7 @@ constexpr std::array<std::string_view, 25> kLeftAlone = {
 constexpr std::chrono::seconds kLongestForkWait(5);
 constexpr size_t kMaxLabels = 256;
 constexpr size_t kMaxLabelBytes = 1024;
+constexpr char kLabelsDropped[] = "fleetprof_labels_dropped";
 
 // What a forked child leaves behind, and makes anew. Never destroyed.
 struct Process {
@@ -65,6 +72,7 @@ struct Agent {
 
   std::mutex labels_mutex;
   std::map<std::string, std::string> labels;
+  bool has_dropped_labels = false;
 };
 
 Agent* agent = nullptr;
@@ -78,7 +86,8 @@ constexpr abi::LoaderCalls kLoaderCalls = {
     .start_thread =
         [](const char* name, void (*body)(void*), void* argument) {
           bool started = false;
-          RunErrand([&] { started = StartThread(name, [=] { body(argument); }); });
+          const auto start = [&] { started = StartThread(name, [=] { body(argument); }); };
+          RunErrand(std::cref(start));  // A copy would need memory.
           return started;
         },
     .take_private_descriptors = [] { TakePrivateDescriptors({}); },
@@ -94,6 +103,9 @@ constexpr abi::LoaderCalls kLoaderCalls = {
             sink(key.c_str());
             sink(value.c_str());
           }
+          if (!agent->has_dropped_labels) return;
+          sink(kLabelsDropped);
+          sink("true");
         },
     .variable = [](const char* name) { return agent->process->variables.Get(name); },
     .runtime_folder = [] { return agent->process->folder.c_str(); },
@@ -102,7 +114,9 @@ constexpr abi::LoaderCalls kLoaderCalls = {
     .warn = [](const char* message) { RunErrand([&] { Warn(message); }); },
 };
 
-std::string OtherVersion(const char* library) {
+// Why a library's entry point has returned null.
+std::string ExplainRefusal(const char* library) {
+  if (errno == ENOMEM) return kOutOfMemory;
   return "the " + std::string(library) + " in " + agent->private_folder + " is not of version " + kVersion +
          ", like the libfleetprof.so that this process loaded";
 }
@@ -120,8 +134,9 @@ local::Parsed<abi::Serve> LoadService() {
   const local::Parsed<void*> entry =
       LoadPrivate(agent->private_folder, "libservice.so", "fleetprof_open_service", agent->service_copies++);
   if (!entry) return {.error = entry.error};
+  errno = 0;
   const abi::Serve serve = reinterpret_cast<abi::OpenService*>(entry.value)(kVersion, &setup);
-  return {serve, serve != nullptr ? "" : OtherVersion("service")};
+  return {serve, serve != nullptr ? "" : ExplainRefusal("service")};
 }
 
 abi::Serve OpenService() {
@@ -159,8 +174,8 @@ void BeginWholeRun() {
   const local::Parsed<const abi::EngineCalls*> engine = Engine();
   if (!engine) return WarnOnce(variables, "FLEETPROF_OUTPUT is ignored: " + engine.error + ".");
   std::string run;
-  engine.value->begin_whole_run(variables.Get("FLEETPROF_OUTPUT"),
-                                {[](void* name, const char* text) { *static_cast<std::string*>(name) = text; }, &run});
+  auto take = [&](const char* text) { Survives([&] { run = text; }); };
+  engine.value->begin_whole_run(variables.Get("FLEETPROF_OUTPUT"), abi::TextSink::Of(take));
   // Not in our own copy, which the engine's threads are reading by now.
   Variables().Export("FLEETPROF_RUN", run);
 }
@@ -186,14 +201,24 @@ void AfterForkInChild() {
   SetAnnotating(false);
   session_active.store(false);
   if (agent->process->doorman != nullptr) agent->process->doorman->CloseInChild();
-  agent->process = new Process;
-  agent->is_serving &= agent->settings.follow_fork && !agent->is_broken;
+  const bool was_serving = std::exchange(agent->is_serving, false);
+  const bool follows = was_serving && agent->settings.follow_fork && !agent->is_broken;
   // The parent has said what is wrong with the configuration. The engine must be ready before a client can reach it.
   const abi::EngineCalls* const engine = agent->engine.load();
-  std::unique_lock no_service_yet(agent->fork_gate);
-  if (agent->is_serving) OpenDoors([](const std::string&) {});
-  if (engine != nullptr) engine->after_fork(agent->is_serving);
-  if (agent->is_serving) EndWithApplicationThreads();
+  const std::lock_guard no_service_yet(agent->fork_gate);
+  agent->process->doorman = nullptr;
+  const bool is_renewed = PrepareToSurvive() && Survives([&] {
+                            agent->process = new Process;
+                            if (follows) OpenDoors([](const std::string&) {});
+                          });
+  const bool has_memory = (engine == nullptr || engine->after_fork(follows && is_renewed)) && is_renewed;
+  agent->is_serving = follows && has_memory;
+  if (follows) EndWithApplicationThreads();
+  if (!has_memory) {
+    agent->is_broken = true;
+    agent->engine.store(nullptr);
+    if (follows) Warn("the agent is off in a forked child: the process ran out of memory.");
+  }
   errno = error;
 }
 
@@ -251,7 +276,7 @@ void StartAgent() {
   // Not a once: calls come from the constructor, or from earlier constructors on the same thread.
   if (started.exchange(true)) return;
   const int error = errno;
-  Start();
+  if (!PrepareToSurvive() || !Survives(Start)) Warn("the agent could not start: the process ran out of memory.");
   errno = error;
 }
 
@@ -259,34 +284,44 @@ void FinishAgent() {
   // A child of vfork or of a raw clone has run no fork handler, and owns none of this.
   if (agent == nullptr || agent->process->pid != getpid()) return;
   if (const abi::EngineCalls* const engine = agent->engine.load()) engine->at_exit();
-  if (!agent->process->folder.empty()) local::Unregister(agent->process->folder, agent->process->key);
+  // Whoever lists the agents removes what is left.
+  if (!agent->process->folder.empty() && PrepareToSurvive())
+    Survives([] { local::Unregister(agent->process->folder, agent->process->key); });
 }
 
 local::Parsed<const abi::EngineCalls*> Engine() {
-  if (agent->is_broken)
-    return {.error = "the agent is off in a setuid program, and in a child that was forked while it loaded"};
+  if (agent == nullptr) return {.error = kOutOfMemory};
   const std::lock_guard no_fork(agent->fork_gate);
+  if (agent->is_broken) {
+    return {
+        .error =
+            "the agent is off in a setuid program, and in a child that was forked while it loaded or had no memory"};
+  }
   if (const abi::EngineCalls* const engine = agent->engine.load()) return {engine};
   const local::Parsed<void*> entry = LoadPrivate(agent->private_folder, "libengine.so", "fleetprof_open_engine");
   if (!entry) return {.error = entry.error};
+  errno = 0;
   const abi::EngineCalls* const engine = reinterpret_cast<abi::OpenEngine*>(entry.value)(kVersion, &kLoaderCalls);
-  if (engine == nullptr) return {.error = OtherVersion("engine")};
+  if (engine == nullptr) return {.error = ExplainRefusal("engine")};
   event_calls.store(&engine->events);
   agent->engine.store(engine);
   return {engine};
 }
 
 void SetLabel(const char* key, const char* value) {
-  if (key == nullptr || *key == '\0') return;
-  const std::string name(key, strnlen(key, kMaxLabelBytes));
+  if (agent == nullptr || key == nullptr || *key == '\0') return;
   const std::lock_guard lock(agent->labels_mutex);
-  if (value == nullptr) {
-    agent->labels.erase(name);
-  } else if (agent->labels.size() < kMaxLabels || agent->labels.contains(name)) {
-    agent->labels[name].assign(value, strnlen(value, kMaxLabelBytes));
-  } else {
-    agent->labels["fleetprof_labels_dropped"] = "true";
-  }
+  const auto set = [&] {
+    const std::string name(key, strnlen(key, kMaxLabelBytes));
+    if (value == nullptr) {
+      agent->labels.erase(name);
+    } else if (agent->labels.size() < kMaxLabels || agent->labels.contains(name)) {
+      agent->labels.insert_or_assign(name, std::string(value, strnlen(value, kMaxLabelBytes)));
+    } else {
+      agent->labels[kLabelsDropped] = "true";
+    }
+  };
+  if (!PrepareToSurvive() || !Survives(set)) agent->has_dropped_labels = true;
 }
 
 }  // namespace fleetprof::loader

@@ -13,6 +13,7 @@
 
 #include "agent/loader/agent.h"
 #include "agent/loader/switches.h"
+#include "agent/out_of_memory/survive.h"
 #include "local/version.h"
 
 extern "C" {
@@ -41,6 +42,8 @@ struct Calls {
 
 thread_local std::string last_error;
 thread_local std::string last_saved;
+// In place of last_error. A thread's first use of that allocates, and glibc aborts if that fails.
+constinit thread_local bool is_out_of_memory = false;
 
 // Makes one of the calls that block. A thread that is cancelled meanwhile must not unwind through the engine.
 template <typename Call>
@@ -49,12 +52,17 @@ int CallEngine(std::string* success, Call call) {
   const int error = errno;
   int cancellable = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-  const local::Parsed<const abi::EngineCalls*> engine = Engine();
-  std::string text = engine.error;
-  const abi::TextSink sink{[](void* into, const char* given) { *static_cast<std::string*>(into) = given; }, &text};
-  const int code = engine ? call(*engine.value, sink) : FLEETPROF_FAILED;
-  last_error = code != FLEETPROF_OK ? text : "";
-  if (code == FLEETPROF_OK && success != nullptr) *success = text;
+  int code = FLEETPROF_FAILED;
+  const auto answer = [&] {
+    last_error.clear();
+    const local::Parsed<const abi::EngineCalls*> engine = Engine();
+    std::string text = engine.error;
+    auto take = [&](const char* given) { is_out_of_memory = !agent::Survives([&] { text = given; }); };
+    if (engine) code = call(*engine.value, abi::TextSink::Of(take));
+    if (std::string* const result = code == FLEETPROF_OK ? success : &last_error) *result = std::move(text);
+  };
+  is_out_of_memory = false;
+  if (!agent::PrepareToSurvive() || !agent::Survives(answer)) is_out_of_memory = true;
   pthread_setcancelstate(cancellable, nullptr);
   errno = error;
   return code;
@@ -63,7 +71,8 @@ int CallEngine(std::string* success, Call call) {
 int Start(const fleetprof_options* given) {
   fleetprof_options options{};
   if (given != nullptr && given->struct_size < sizeof options.struct_size) {
-    last_error = "struct_size is not set. Begin with FLEETPROF_OPTIONS_INIT";
+    const auto explain = [] { last_error = "struct_size is not set. Begin with FLEETPROF_OPTIONS_INIT"; };
+    is_out_of_memory = !agent::PrepareToSurvive() || !agent::Survives(explain);
     return FLEETPROF_INVALID;
   }
   if (given != nullptr) std::memcpy(&options, given, std::min(given->struct_size, sizeof options));
@@ -98,7 +107,7 @@ constexpr Calls kOwnCalls = {
             return engine.save(logdir, sink);
           });
         },
-    .last_error = [] { return last_error.c_str(); },
+    .last_error = [] { return is_out_of_memory ? agent::kOutOfMemory : last_error.c_str(); },
     .last_saved = [] { return last_saved.c_str(); },
 };
 

@@ -8,12 +8,19 @@
 
 #include "agent/loader/environment.h"
 #include "agent/loader/threads.h"
+#include "agent/out_of_memory/survive.h"
 #include "local/spare_descriptors.h"
 
 namespace fleetprof::loader {
 namespace {
 
 constexpr size_t kMaxWatchedConnections = 256;
+
+// Repeats a step for as long as it runs out of memory. A caller stays queued meanwhile.
+template <typename Step>
+void Insist(Step step) {
+  while (!agent::Survives(step)) usleep(100'000);
+}
 
 // Without these it would abort the process. It starts a thread for each core, up to 16, and some more.
 const char* WhatGrpcWouldLack() {
@@ -31,7 +38,7 @@ void Doorman::Start(const Listeners::Complain& complain) {
 }
 
 void Doorman::WaitForFirstCaller() {
-  listeners_.WaitForCaller(Warn);
+  Insist([&] { listeners_.WaitForCaller(Warn); });
   while (!StartThread("fleetprof-net", [this] { ServeForever(); })) sleep(1);
   std::unique_lock lock(mutex_);
   while (true) {
@@ -52,24 +59,28 @@ void Doorman::RunErrand(const std::function<void()>& errand) {
 }
 
 void Doorman::ServeForever() {
-  left_behind_ = listeners_;
-  if (TakePrivateDescriptors(listeners_.Descriptors())) {
+  Insist([&] { left_behind_ = listeners_; });
+  bool is_apart = false;
+  Insist([&] { is_apart = TakePrivateDescriptors(listeners_.Descriptors()); });
+  if (is_apart) {
     has_private_table_.store(true);
     RunErrand([&] { left_behind_.Close(); });
   } else {
-    connections_.resize(kMaxWatchedConnections);
+    Insist([&] { connections_.resize(kMaxWatchedConnections); });
   }
   const auto warn = [&](const std::string& message) { RunErrand([&] { Warn(message); }); };
   std::optional<abi::Serve> serve;
   for (bool has_warned = false;;) {
-    listeners_.WaitForCaller(warn);
-    if (const char* const lack = serve ? nullptr : WhatGrpcWouldLack(); lack != nullptr) {
-      if (!std::exchange(has_warned, true))
-        warn(std::string("cannot answer a client: ") + lack + ". The program runs on.");
-      usleep(100'000);
-    } else if (!serve) {
-      serve = open_service_();
-    }
+    Insist([&] {
+      listeners_.WaitForCaller(warn);
+      if (const char* const lack = serve ? nullptr : WhatGrpcWouldLack(); lack != nullptr) {
+        if (!std::exchange(has_warned, true))
+          warn(std::string("cannot answer a client: ") + lack + ". The program runs on.");
+        usleep(100'000);
+      } else if (!serve) {
+        serve = open_service_();
+      }
+    });
     const int fd = listeners_.Accept();
     if (fd < 0) continue;
     const auto slot = std::ranges::find_if(connections_, [](const Descriptor& old) { return !old || old.IsLost(); });

@@ -26,7 +26,8 @@ class Doorman {
   // The sockets are ready when it returns.
   void Start(const Listeners::Complain& complain);
 
-  // Runs the errand where the application's descriptors are, and waits for it. Any thread may call it.
+  // Runs the errand where the application's descriptors are, and waits for it. Any thread may call it. The errand
+  // must not throw.
   void RunErrand(const std::function<void()>& errand);
 
   // In a forked child, closes what it inherited. Takes no lock.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <ctime>
@@ -44,17 +45,27 @@ void Variables::Export(const std::string& name, const std::string& value) {
   __atomic_store_n(&environ, next.data(), __ATOMIC_RELEASE);
 }
 
-void Warn(std::string message) {
-  if (message.size() > kLongestLine) message.replace(kLongestLine / 2, message.size() - kLongestLine, "...");
-  std::ranges::replace_if(message, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  const std::string line = "fleetprof: " + message + "\n";
+void Warn(std::string_view message) {
+  const bool is_cut = message.size() > kLongestLine;
+  std::array<char, kLongestLine + 16> line{};
+  size_t size = 0;
+  const auto add = [&](std::string_view text) {
+    for (const unsigned char c : text) line[size++] = c < ' ' || c == 0x7F ? ' ' : static_cast<char>(c);
+  };
+  add("fleetprof: ");
+  add(is_cut ? message.substr(0, kLongestLine / 2) : message);
+  if (is_cut) {
+    add("...");
+    add(message.substr(message.size() - kLongestLine / 2));
+  }
+  line[size++] = '\n';
   // If stderr is a pipe that nobody reads, the signal would end the application.
   sigset_t broken_pipe;
   sigset_t before;
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EPIPE) {
+  if (write(STDERR_FILENO, line.data(), size) < 0 && errno == EPIPE) {
     const timespec no_wait{};
     sigtimedwait(&broken_pipe, nullptr, &no_wait);
   }

@@ -3,6 +3,7 @@
 #define FLEETPROF_AGENT_LOADER_ENVIRONMENT_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace fleetprof::loader {
@@ -22,8 +23,9 @@ class Variables {
   std::vector<std::string> entries_;
 };
 
-// Writes "fleetprof: MESSAGE" to stderr, as one line. Call it on a thread that has the application's descriptors.
-void Warn(std::string message);
+// Writes "fleetprof: MESSAGE" to stderr, as one line. Call it on a thread that has the application's descriptors. It
+// does not allocate.
+void Warn(std::string_view message);
 
 // The same for a mistake in the configuration. Children inherit the mistake, and so a note that it has been reported.
 void WarnOnce(Variables& variables, const std::string& message);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/out_of_memory/survive.h"
 #include "local/registry.h"
 
 namespace fleetprof::loader {
@@ -25,15 +27,28 @@ struct Launch {
 void* Run(void* argument) {
   const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
   prctl(PR_SET_NAME, launch->name);
+  agent::PrepareToSurvive();
   launch->body();
   return nullptr;
 }
 
+// A thread may get a used stack, and then find nothing for a heap of its own. It could not even throw.
+bool HasRoomForThread() {
+  size_t bytes = 0;
+  pthread_attr_t defaults;
+  if (pthread_attr_init(&defaults) != 0) return false;
+  pthread_attr_getstacksize(&defaults, &bytes);
+  pthread_attr_destroy(&defaults);
+  bytes += size_t{1} << 20;
+  void* const room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
+}
+
 bool HasApplicationThreads() {
-  DIR* const listing = opendir("/proc/self/task");
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir("/proc/self/task"), closedir);
   if (listing == nullptr) return true;
   bool found = false;
-  while (const dirent* entry = readdir(listing)) {
+  while (const dirent* entry = readdir(listing.get())) {
     if (entry->d_name[0] == '.') continue;
     // "TID (NAME) STATE ...". A thread that is gone by now may have started another.
     const std::string stat = local::ReadSmallFile(std::string("/proc/self/task/") + entry->d_name + "/stat");
@@ -41,13 +56,13 @@ bool HasApplicationThreads() {
     found |=
         name_end == std::string::npos || (stat[name_end + 2] != 'Z' && stat.find(" (fleetprof-") == std::string::npos);
   }
-  closedir(listing);
   return found;
 }
 
 void OnMainThreadExit(void* /*unused*/) {
   StartThread("fleetprof-last", [] {
-    while (HasApplicationThreads()) usleep(100'000);
+    for (bool has_others = true; !agent::Survives([&] { has_others = HasApplicationThreads(); }) || has_others;)
+      usleep(100'000);
     std::exit(0);
   });
 }
@@ -55,7 +70,9 @@ void OnMainThreadExit(void* /*unused*/) {
 }  // namespace
 
 bool StartThread(const char* name, std::function<void()> body) {
-  auto* const launch = new Launch{name, std::move(body)};
+  if (!HasRoomForThread() || !agent::PrepareToSurvive()) return false;
+  auto* const launch = new (std::nothrow) Launch{name, std::move(body)};
+  if (launch == nullptr) return false;
   sigset_t all;
   sigset_t before;
   sigfillset(&all);

@@ -128,13 +128,14 @@ void Ring::TendLocked() {
   for (const ChunkId id : recorder_.pool_.HeldBy(holder())) {
     if (id >= is_live_.size()) is_live_.resize(id + 1);
     if (is_live_[id]) continue;
+    // In this order, a turn that runs out of memory leaves the chunk for the next.
+    changing_.push_back(++last_serial_);
+    held_.emplace_hint(held_.end(), last_serial_, Held{.live = id});
     is_live_[id] = true;
-    held_.emplace_hint(held_.end(), ++last_serial_, Held{.live = id});
-    changing_.push_back(last_serial_);
   }
   std::erase_if(changing_, [&](uint64_t serial) {
     const auto entry = held_.find(serial);
-    if (entry == held_.end()) return true;
+    if (entry == held_.end() || entry->second.live == 0) return true;
     Held& held = entry->second;
     Read(held, now);
     if (recorder_.pool_.IsRings(held.live)) return held.is_sealed && held.open.empty();

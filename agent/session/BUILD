@@ -21,7 +21,10 @@ cc_library(
 cc_library(
     name = "host",
     hdrs = ["host.h"],
-    deps = ["//agent/sources:source"],
+    deps = [
+        "//agent/out_of_memory:status",
+        "//agent/sources:source",
+    ],
 )
 
 cc_library(
@@ -37,6 +40,7 @@ cc_library(
         "pacer.h",
     ],
     deps = [
+        "//agent/out_of_memory:survive",
         "//agent/recorder:clock",
         "//local:registry",
         "//local:settings",
@@ -89,6 +93,7 @@ cc_library(
         "//agent/ring:recovery",
         "//agent/ring:ring_file",
         "//agent/sources:all_sources",
+        "//agent/sources:loaded_library",
         "//local:launcher",
         "//trace:report_json",
     ],
@@ -146,8 +151,25 @@ cc_test(
         "overhead_test.cc",
         "triggers_test.cc",
     ],
+    data = [
+        "//agent/sources:libsample_gnu.so",
+        "//agent/sources:libsample_sysv.so",
+    ],
     deps = [
         ":test_host",
+        "//agent/sources:loaded_library",
+        "@deps//:gtest_main",
+    ],
+)
+
+# Apart, since it replaces operator new.
+cc_test(
+    name = "out_of_memory_test",
+    size = "medium",
+    srcs = ["out_of_memory_test.cc"],
+    deps = [
+        ":test_host",
+        "//agent/out_of_memory:status",
         "@deps//:gtest_main",
     ],
 )

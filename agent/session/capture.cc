@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "agent/export/digest.h"
 #include "agent/export/xspace_export.h"
@@ -115,8 +116,9 @@ std::shared_ptr<const Trace> Capture::Close(std::string stop_reason, std::option
     window_->Narrow(devices);
     lease_->Flush(kLongestFlush);
   }
-  auto recording = std::make_unique<Recording>(std::move(window_), options_.step_scope, stop_ticks);
-  core_.EndCapture(sources_);
+  absl::Cleanup end = [&] { core_.EndCapture(sources_); };
+  auto recording = std::make_unique<Recording>(std::exchange(window_, nullptr), options_.step_scope, stop_ticks);
+  std::move(end).Invoke();
   lease_->Sample();
   return MakeTrace(std::move(recording), *lease_, std::move(stop_reason), {});
 }

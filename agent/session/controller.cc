@@ -8,7 +8,9 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "agent/out_of_memory/status.h"
 #include "agent/session/predecessors.h"
 
 namespace fleetprof::agent {
@@ -24,7 +26,13 @@ constexpr size_t kMaxMemoBytes = 2048;
 constexpr size_t kFatesKept = 32;
 constexpr std::array<size_t, 3> kMostOfEachKind = {1, 4, 3};
 
+// Made ahead, for when there is no memory. Clients know it by its last words.
+const absl::NoDestructor<absl::Status> kTraceIsLost(
+    absl::ResourceExhaustedError(absl::StrCat(kOutOfMemory, ", and the trace is lost")));
+
 std::string Spell(int64_t ns) { return absl::FormatDuration(absl::Nanoseconds(ns)); }
+
+absl::Status StillRunning() { return absl::FailedPreconditionError("the session is still running. Stop it first"); }
 
 // How long a session may wait to begin. A fleet needs some time to get ready, however short its sessions must be.
 int64_t LongestWait(int64_t time_limit) { return std::max(time_limit, int64_t{60} * 1'000'000'000); }
@@ -122,7 +130,7 @@ absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::InTheWayOf(Kind
   for (const std::shared_ptr<Session>& session : sessions_) {
     if (session->kind != kind) continue;
     ++count;
-    if (oldest == nullptr || (oldest->trace == nullptr && session->trace != nullptr)) oldest = session;
+    if (oldest == nullptr || (!oldest->is_stopped() && session->is_stopped())) oldest = session;
   }
   if (count < kMostOfEachKind[static_cast<size_t>(kind)]) return nullptr;
   const SessionInfo& other = oldest->info;
@@ -132,7 +140,7 @@ absl::StatusOr<std::shared_ptr<Controller::Session>> Controller::InTheWayOf(Kind
     return absl::AlreadyExistsError(absl::StrCat("a session of ", other.owner, " is running (", other.id, ")",
                                                  left.empty() ? "" : ", and ends within ", left));
   }
-  if (force) return oldest;
+  if (force || !oldest->failure.ok()) return oldest;
   return absl::FailedPreconditionError(absl::StrCat("the trace of a session of ", other.owner, " (", other.id,
                                                     ") has not been collected",
                                                     left.empty() ? "" : ", and is kept for another ", left));
@@ -196,16 +204,21 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options, Kind kind)
   }
   lock.lock();
   if (absl::Status status = CheckBudget((*prepared)->options()); !status.ok()) return status;
-  std::future<void> thread = core_.host.Run(
-      "fleetprof-sess", [this, session, capture = std::shared_ptr(*std::move(prepared))] { Live(session, *capture); });
+  // Nothing may fail once the thread runs, or there would be a session that nobody can stop.
+  threads_.reserve(threads_.size() + 1);
+  sessions_.reserve(sessions_.size() + 1);
+  const std::string fate =
+      kind == Kind::kSnapshot
+          ? "was discarded for a newer trigger's snapshot"
+          : absl::StrCat("was discarded when ", options.owner, options.force ? " forced a start" : " started another");
+  std::future<void> thread =
+      core_.host.Run("fleetprof-sess", [this, session, capture = std::shared_ptr(*std::move(prepared))]() mutable {
+        Live(session, std::move(capture));
+      });
   if (!thread.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
   std::erase_if(threads_, std::not_fn(IsBusy));
   threads_.push_back(std::move(thread));
-  if (*in_the_way != nullptr) {
-    Forget(**in_the_way, kind == Kind::kSnapshot
-                             ? "was discarded for a newer trigger's snapshot"
-                             : absl::StrCat("was discarded when ", options.owner, " forced a start"));
-  }
+  if (*in_the_way != nullptr) Forget(**in_the_way, {fate});
   sessions_.push_back(session);
   if (kind == Kind::kRecording) core_.SetSessionRunning(true);
   starting.unlock();
@@ -235,16 +248,20 @@ absl::StatusOr<SessionInfo> Controller::Schedule(std::string_view id, int64_t st
   return info;
 }
 
-void Controller::Live(const std::shared_ptr<Session>& session, Capture& capture) {
-  if (absl::Status status = Begin(*session, capture); !status.ok()) {
+void Controller::Live(const std::shared_ptr<Session>& session, std::shared_ptr<Capture> capture) {
+  const absl::Status begun = OrOutOfMemory([&] { return Begin(*session, *capture); });
+  const auto record = [&] {
+    session->kind == Kind::kRecording ? RecordUntilStop(*session, *capture) : CutFromRing(*session, *capture);
+  };
+  const bool has_trace = begun.ok() && Survives(record);
+  capture.reset();
+  if (!has_trace) {
     const Lock lock(mutex_);
-    if (session->kind == Kind::kRecording) core_.SetSessionRunning(false);
-    session->info.state = SessionState::kStopped;
-    session->failure = status;
-    Forget(*session, absl::StrCat("could not start: ", status.message()));
-    return;
+    session->failure = begun.ok() ? *kTraceIsLost : begun;
+    MarkStopped(*session);
+    // One that had begun stays for whoever comes for its trace.
+    if (!begun.ok()) Forget(*session, {"could not start: ", begun.message()});
   }
-  session->kind == Kind::kRecording ? RecordUntilStop(*session, capture) : CutFromRing(*session, capture);
   Keep(session);
 }
 
@@ -315,11 +332,15 @@ void Controller::CutFromRing(Session& session, Capture& capture) {
 
 void Controller::Finish(Session& session, std::shared_ptr<const Trace> trace) {
   const Lock lock(mutex_);
-  if (session.kind == Kind::kRecording) core_.SetSessionRunning(false);
   session.report = trace->report();
   std::erase_if(traces_, [](const std::weak_ptr<const Trace>& old) { return old.expired(); });
   traces_.emplace_back(trace);
   session.trace = std::move(trace);
+  MarkStopped(session);
+}
+
+void Controller::MarkStopped(Session& session) {
+  if (session.kind == Kind::kRecording) core_.SetSessionRunning(false);
   session.info.state = SessionState::kStopped;
   session.info.deadline_unix_ns = session.keep_ns != 0 ? UnixNanos() + session.keep_ns : 0;
   changed_.notify_all();
@@ -330,22 +351,25 @@ void Controller::Keep(const std::shared_ptr<Session>& session) {
   Lock lock(mutex_);
   const nanoseconds keep(session->keep_ns != 0 ? session->keep_ns : kForeverNs);
   if (!changed_.wait_for(lock, keep, [&] { return session->is_gone; })) {
-    expired = Forget(*session, absl::StrCat("expired: nobody collected its trace within ", Spell(session->keep_ns)));
+    std::string time = "its time";
+    Survives([&] { time = Spell(session->keep_ns); });
+    expired = Forget(*session, {"expired: nobody collected its trace within ", time});
   }
 }
 
 // Returns the trace, so that the caller can free its pages without the lock.
-std::shared_ptr<const Trace> Controller::Forget(Session& session, std::string fate, bool was_collected) {
+std::shared_ptr<const Trace> Controller::Forget(Session& session, Words fate, bool was_collected) {
   if (std::exchange(session.is_gone, true)) return nullptr;
   if (session.kind == Kind::kSnapshot) triggers_.Forget(session.info.id, was_collected);
-  AddFate(session.info.id, std::move(fate));
+  AddFate(session.info.id, fate);
   std::erase_if(sessions_, [&](const std::shared_ptr<Session>& listed) { return listed.get() == &session; });
   changed_.notify_all();
   return std::move(session.trace);
 }
 
-void Controller::AddFate(std::string id, std::string fate) {
-  fates_.emplace_front(std::move(id), std::move(fate));
+// Without memory, whoever asks for the session hears only that there is none.
+void Controller::AddFate(const std::string& id, Words fate) {
+  Survives([&] { fates_.emplace_front(id, absl::StrJoin(fate, "")); });
   if (fates_.size() > kFatesKept) fates_.pop_back();
 }
 
@@ -395,7 +419,8 @@ absl::StatusOr<std::shared_ptr<const Trace>> Controller::StoppedTrace(std::strin
   const Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return session.status();
-  if ((*session)->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
+  if (!(*session)->is_stopped()) return StillRunning();
+  if (!(*session)->failure.ok()) return (*session)->failure;
   return (*session)->trace;
 }
 
@@ -418,8 +443,10 @@ absl::Status Controller::Release(std::string_view id) {
   const Lock lock(mutex_);
   const absl::StatusOr<std::shared_ptr<Session>> session = Find(id);
   if (!session.ok()) return absl::OkStatus();
-  if ((*session)->trace == nullptr) return absl::FailedPreconditionError("the session is still running. Stop it first");
-  released = Forget(**session, "was collected and released", true);
+  if (!(*session)->is_stopped()) return StillRunning();
+  const absl::Status& failure = (*session)->failure;
+  released =
+      Forget(**session, {failure.ok() ? "was collected and released" : "failed: ", failure.message()}, failure.ok());
   return absl::OkStatus();
 }
 

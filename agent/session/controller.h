@@ -16,6 +16,7 @@
 #include <condition_variable>
 #include <deque>
 #include <future>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -61,6 +62,7 @@ class Controller : public Control {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+  using Words = std::initializer_list<std::string_view>;
 
   static constexpr std::chrono::seconds kLongestSourceWait{2};
 
@@ -72,12 +74,13 @@ class Controller : public Control {
     bool begins_later = false;
     bool stop_wanted = false;
     bool is_gone = false;
-    absl::Status failure;  // Why it never recorded.
+    absl::Status failure;  // Why it stopped with no trace.
     int64_t keep_ns = 0;
     int64_t length_ns = 0;               // The longest that it may record.
-    std::shared_ptr<const Trace> trace;  // Set while it is stopped and not gone.
+    std::shared_ptr<const Trace> trace;  // Set while it is stopped, unless it failed or is gone.
     trace::CaptureReport report;
 
+    bool is_stopped() const { return info.state == SessionState::kStopped; }
     int64_t StartFor(int64_t asked_unix_ns) const;
   };
 
@@ -94,11 +97,13 @@ class Controller : public Control {
   absl::StatusOr<std::shared_ptr<Session>> InTheWayOf(Kind kind, bool force) const;
   absl::Status CheckBudget(const SessionOptions& options) const;
   absl::StatusOr<SessionInfo> AwaitStart(const std::shared_ptr<Session>& session, Lock& lock);
-  std::shared_ptr<const Trace> Forget(Session& session, std::string fate, bool was_collected = false);
-  void AddFate(std::string id, std::string fate);
+  // These need mutex_ too, and never fail for want of memory.
+  void MarkStopped(Session& session);
+  std::shared_ptr<const Trace> Forget(Session& session, Words fate, bool was_collected = false);
+  void AddFate(const std::string& id, Words fate);
 
   // The session's thread.
-  void Live(const std::shared_ptr<Session>& session, Capture& capture);
+  void Live(const std::shared_ptr<Session>& session, std::shared_ptr<Capture> capture);
   absl::Status Begin(Session& session, Capture& capture);
   absl::Status Hold(Session& session, int64_t hold_ns, Lock& lock);
   void RecordUntilStop(Session& session, Capture& capture);

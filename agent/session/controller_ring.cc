@@ -114,7 +114,7 @@ bool Controller::KeepSnapshot(const trace::Trigger& trigger) {
                                   .status();
   if (!status.ok()) {
     const Lock lock(mutex_);
-    AddFate(trigger.id, absl::StrCat("could not be kept: ", status.message()));
+    AddFate(trigger.id, {"could not be kept: ", status.message()});
   }
   // It may be over by the end of the window.
   if (const std::shared_ptr<FlightRecorder> flight = flight_recorder();

@@ -1,6 +1,9 @@
 #include "agent/session/controller.h"
 
+#include <dlfcn.h>
+
 #include "agent/session/test_host.h"
+#include "agent/sources/loaded_library.h"
 #include "gtest/gtest.h"
 
 namespace fleetprof::agent {
@@ -226,10 +229,13 @@ struct ScriptedSource : Source {
     shapes = options.record_shapes;
     ++tries;
     blocked.wait(true);
+    if (ForkGate* const gate = searches_with; gate != nullptr && !FindExport(*gate, "sample_gnu"))
+      return absl::UnavailableError("absent");
     return {code, "as scripted"};
   }
 
   std::atomic<absl::StatusCode> code = absl::StatusCode::kOk;
+  std::atomic<ForkGate*> searches_with = nullptr;
   std::atomic<bool> blocked = false;
   std::atomic<bool> shapes = false;
   std::atomic<int> tries = 0;
@@ -289,6 +295,33 @@ TEST_F(SourcesTest, PicksUpALibraryThatLoadsLate) {
   const trace::SourceReport report = Finish().sources[1];
   EXPECT_EQ(report.state, trace::SourceState::kRecorded);
   EXPECT_TRUE(report.detail.starts_with("version 1. It was found ")) << report.detail;
+}
+
+TEST(AbsentLibrary, ItsSourcesAreNotAskedAgainUntilOneIsLoaded) {
+  Sources sources;
+  const auto add = [&](SourceId id) {
+    auto* const source = new ScriptedSource;
+    sources[static_cast<size_t>(id)].reset(source);
+    return source;
+  };
+  const std::array absent = {add(SourceId::kTorch), add(SourceId::kCupti), add(SourceId::kOpenCl)};
+  const ScriptedSource& present = *add(SourceId::kPython);
+  TestAgent agent({}, std::move(sources));
+  for (ScriptedSource* source : absent) source->searches_with = &agent.host;
+  ASSERT_TRUE(agent.control.Start({.sources = {"torch", "cupti", "opencl", "python"}}).ok());
+  ASSERT_TRUE(Eventually([&] { return present.tries > 8; }));
+  for (const ScriptedSource* source : absent) EXPECT_EQ(source->tries, 1);
+
+  // Whichever thread watched for the others is woken by this, and another must take its place.
+  ASSERT_NE(dlopen("agent/sources/libsample_sysv.so", RTLD_NOW), nullptr);
+  for (const ScriptedSource* source : absent) ASSERT_TRUE(Eventually([&] { return source->tries == 2; }));
+  ASSERT_NE(dlopen("agent/sources/libsample_gnu.so", RTLD_NOW), nullptr);
+  for (const ScriptedSource* source : absent) ASSERT_TRUE(Eventually([&] { return source->tries > 3; }));
+  const trace::CaptureReport report = *agent.control.Stop("");
+  EXPECT_EQ(std::ranges::count_if(
+                report.sources,
+                [](const trace::SourceReport& source) { return source.state == trace::SourceState::kUnavailable; }),
+            0);
 }
 
 TEST_F(SourcesTest, AFailedSourceHasUnknownLossesAndIsTriedAgainNextTime) {

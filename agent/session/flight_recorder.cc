@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "agent/device/device_source.h"
 
@@ -42,10 +44,10 @@ absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core
       Ring::Open(core.recorder, flight->sources_, flight->options_.bytes, disown);
   if (!ring.ok()) return ring.status();
   flight->ring_ = *std::move(ring);
+  core.BeginCapture(flight->sources_);
   flight->shedder_ = std::make_unique<Shedder>(core, *flight->ring_, *flight->lease_, flight->sources_,
                                                flight->source_options(), overhead_limit);
   flight->ReadRules();
-  core.BeginCapture(flight->sources_);
   triggers.calls().SetOpen(true);
   flight->thread_ = core.host.Run("fleetprof-ring", [self = flight.get()] { self->Live(); });
   if (!flight->thread_.valid()) return absl::ResourceExhaustedError("the process cannot start another thread");
@@ -87,23 +89,32 @@ void FlightRecorder::Live() {
     report.stop_unix_ns = UnixNanos();
     Explain(report);
   });
-  const std::string folder = IsForkedChild() ? "" : core_.host.RuntimeFolder();
+  std::optional<std::string> folder;  // To sweep.
   auto sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
   std::future<void> sweeping;
-  for (bool is_settled = false; !is_ending_.load();
-       ring_->Wait(is_settled ? std::optional(kTendInterval) : std::nullopt)) {
+  bool is_settled = false;
+  const auto take_turn = [&] {
+    if (!folder) folder = IsForkedChild() ? "" : core_.host.RuntimeFolder();
     const uint64_t turn = turns_wanted_.load();
     triggers_.OfferCalls();
     if (!is_settled && ring_->has_events()) {
-      const std::future<void> settling = core_.host.RunApart("fleetprof-file", [&] { Settle(); });
-      settling.valid() ? settling.wait() : Settle();
+      std::future<void> settling = core_.host.RunApart("fleetprof-file", [&] { Settle(); });
+      settling.valid() ? settling.get() : Settle();
       is_settled = true;
     }
     if (is_settled) Tend(description);
     turns_done_.store(turn);
-    if (folder.empty() || std::chrono::steady_clock::now() < sweep_at || IsBusy(sweeping)) continue;
+    if (folder->empty() || std::chrono::steady_clock::now() < sweep_at || IsBusy(sweeping)) return;
     sweep_at = std::chrono::steady_clock::now() + kSweepInterval;
-    sweeping = core_.host.RunApart("fleetprof-dead", [&] { RemoveOldRings(folder, core_.settings.keep); });
+    sweeping = core_.host.RunApart("fleetprof-dead", [&] { RemoveOldRings(*folder, core_.settings.keep); });
+  };
+  while (!is_ending_.load()) {
+    if (Survives(take_turn)) {
+      ring_->Wait(is_settled ? std::optional(kTendInterval) : std::nullopt);
+    } else {
+      has_run_out_.store(true);
+      std::this_thread::sleep_for(kTendInterval);
+    }
   }
   if (sweeping.valid()) sweeping.wait();
 }
@@ -113,9 +124,10 @@ void FlightRecorder::Tend(Description& description) {
   shedder_->Tend();
   if (file_ == nullptr) return;
   file_->Update(core_.recorder.clock().Read(), marks.overwritten, marks.lost, description.Text());
-  if (std::exchange(is_published_, true)) return;
+  if (is_published_) return;
   const std::lock_guard lock(mutex_);
   file_->Publish();
+  is_published_ = true;
 }
 
 void FlightRecorder::Settle() {
@@ -155,6 +167,9 @@ RingStatus FlightRecorder::Status() {
   const std::lock_guard lock(mutex_);
   status.bytes = bytes_;
   status.notes = notes_;
+  if (has_run_out_.load())
+    status.notes.emplace_back(
+        "The process ran out of memory at times, so the ring may lack events, and triggers may have been missed.");
   return status;
 }
 

@@ -66,6 +66,7 @@ class FlightRecorder {
   std::unique_ptr<Shedder> shedder_;
   std::future<void> thread_;
   std::atomic<bool> is_ending_ = false;
+  std::atomic<bool> has_run_out_ = false;  // A turn was cut short for want of memory.
   std::atomic<uint64_t> turns_wanted_ = 0;
   std::atomic<uint64_t> turns_done_ = 0;
   bool is_published_ = false;  // For the ring's thread.

@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/source.h"
 
 namespace fleetprof::agent {
@@ -24,14 +25,26 @@ class Host : public ForkGate {
  public:
   // Runs `body` on a new thread that shares the application's descriptors and takes none of its signals. The future
   // is ready when the body has returned and is destroyed. It is not valid() if no thread could be made.
-  std::future<void> Run(const char* thread_name, std::function<void()> body) {
-    auto done = std::make_shared<std::promise<void>>();
-    std::future<void> future = done->get_future();
-    const bool started = StartThread(thread_name, [done, body = std::move(body)]() mutable {
-      std::exchange(body, nullptr)();
-      done->set_value();
-    });
-    return started ? std::move(future) : std::future<void>();
+  // If the body runs out of memory, the future's get() throws that. A body that nobody waits for so must catch its own.
+  template <typename Body>
+  std::future<void> Run(const char* thread_name, Body body) {
+    try {
+      auto done = std::make_shared<std::promise<void>>();
+      std::future<void> future = done->get_future();
+      const auto live = [done](std::function<void()>& work) {
+        PrepareToSurvive();
+        try {
+          std::exchange(work, nullptr)();
+          done->set_value();
+        } catch (const std::bad_alloc&) {
+          done->set_exception(std::current_exception());
+        }
+      };
+      if (StartThread(thread_name, std::bind_front(live, std::function<void()>(std::move(body))))) return future;
+      return {};
+    } catch (const std::bad_alloc&) {
+      return {};
+    }
   }
 
   // The same, but where the kernel allows, the thread has descriptors of its own. The application can then neither

@@ -8,10 +8,12 @@
 #include <cerrno>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "agent/out_of_memory/survive.h"
 #include "local/registry.h"
 #include "local/settings.h"
 
@@ -47,7 +49,8 @@ void MemoryLedger::Promise::ReduceTo(uint64_t bytes) {
   if (ledger_ == nullptr || bytes >= bytes_) return;
   const std::lock_guard lock(ledger_->mutex_);
   ledger_->promised_ -= std::exchange(bytes_, bytes) - bytes;
-  ledger_->Publish();
+  // If this fails, the neighbours count too much until the next change.
+  Survives([&] { ledger_->Publish(); });
 }
 
 absl::StatusOr<MemoryLedger::Promise> MemoryLedger::Reserve(uint64_t bytes, Fit fit) {
@@ -71,7 +74,9 @@ absl::StatusOr<MemoryLedger::Promise> MemoryLedger::Reserve(uint64_t bytes, Fit 
     }
   }
   promised_ += bytes;
+  absl::Cleanup take_back = [&] { promised_ -= bytes; };
   Publish();
+  std::move(take_back).Cancel();
   return Promise(this, bytes);
 }
 
@@ -90,8 +95,8 @@ uint64_t MemoryLedger::PromisedByNeighbours() const {
 void MemoryLedger::Publish() const {
   if (folder_.empty() || group_.empty()) return;
   const std::string path = local::BudgetPath(folder_, key_);
-  const int fd = promised_ > 0 ? open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
   const std::string record = absl::StrFormat("%s %s %020d\n", kFormat, group_, promised_);
+  const int fd = promised_ > 0 ? open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
   if (fd < 0 || write(fd, record.data(), record.size()) < 0) unlink(path.c_str());
   if (fd >= 0) close(fd);
 }

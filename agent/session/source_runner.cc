@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "agent/device/device_source.h"
+#include "agent/out_of_memory/status.h"
+#include "agent/sources/loaded_library.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -15,6 +17,12 @@ constexpr std::chrono::seconds kLongestExitWait(1);
 constexpr std::chrono::seconds kLongestExitFlush(5);
 
 SourceSet BitOf(size_t source) { return Bit(static_cast<SourceId>(source)); }
+
+// Once attached, the first has nothing more to do, and the second takes a reading four times a second.
+std::chrono::milliseconds PollIntervalOf(size_t source) {
+  const bool is_calm = (BitOf(source) & (Bit(SourceId::kNvtx) | Bit(SourceId::kThreads))) != 0;
+  return is_calm ? 10 * kPollInterval : kPollInterval;
+}
 
 bool HasFailed(const absl::Status& status) { return !status.ok() && !absl::IsUnavailable(status); }
 
@@ -86,8 +94,9 @@ SourceRunner::~SourceRunner() {
 }
 
 std::unique_ptr<SourceRunner::Lease> SourceRunner::Acquire(SourceSet sources, SourceOptions options) {
+  std::unique_ptr<Lease> lease;  // Its destructor takes the lock.
   const std::lock_guard lock(mutex_);
-  std::unique_ptr<Lease> lease(new Lease(*this, sources, options, ++last_lease_));
+  lease.reset(new Lease(*this, sources, options, ++last_lease_));
   leases_.push_back(lease.get());
   for (size_t source = 0; source < kSourceCount; ++source) {
     if ((sources & BitOf(source)) != 0 && sources_[source] != nullptr) {
@@ -140,21 +149,42 @@ void SourceRunner::Work(size_t source) {
       if ((attached_.load() & BitOf(source)) != 0) Detach(source, lock);
       continue;
     }
+    std::optional<uint64_t> absent_at;
     if (std::ranges::any_of(leases_, needs_try)) {
-      Attach(source, lock);
+      absent_at = Attach(source, lock);
     } else if (std::ranges::none_of(leases_, wants)) {
       if ((attached_.load() & BitOf(source)) == 0) break;
       Detach(source, lock);
       continue;
     }
-    changed_.wait_for(lock, kPollInterval, [&] {
+    const auto has_news = [&] {
       return last_lease_ != last_lease || flush_is_wanted() || std::ranges::none_of(leases_, wants);
-    });
+    };
+    if (absent_at) {
+      AwaitLibrary([&] { return has_news() || exiting_ || libraries_loaded_ > *absent_at; }, lock);
+    } else {
+      changed_.wait_for(lock, PollIntervalOf(source), has_news);
+    }
   }
   workers_[source].running = false;
 }
 
-void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
+// Most sources of most processes have nothing to trace. One of their threads polls for them all, and the others sleep.
+void SourceRunner::AwaitLibrary(absl::FunctionRef<bool()> is_over, std::unique_lock<std::mutex>& lock) {
+  changed_.wait(lock, [&] { return is_over() || !has_lookout_; });
+  if (is_over()) return;
+  has_lookout_ = true;
+  while (!changed_.wait_for(lock, kPollInterval, is_over)) {
+    lock.unlock();
+    const uint64_t loaded = CountLibrariesLoaded(host_);
+    lock.lock();
+    if (std::exchange(libraries_loaded_, loaded) != loaded) changed_.notify_all();
+  }
+  has_lookout_ = false;
+  changed_.notify_all();
+}
+
+std::optional<uint64_t> SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   Worker& worker = workers_[source];
   SourceOptions options{.device_calls = false, .operators = false};
   for (const Lease* lease : leases_) {
@@ -167,7 +197,8 @@ void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   attached_.fetch_or(BitOf(source));
   worker.calling = true;
   lock.unlock();
-  const absl::Status status = sources_[source]->Attach(options);
+  SearchLog searches;
+  const absl::Status status = OrOutOfMemory([&] { return sources_[source]->Attach(options); });
   // Only now is the traced library loaded, so only now does a handler run before its destructors.
   if (status.ok() && !std::exchange(worker.guards_exit, true)) host_.AtExit(OnExit, this);
   lock.lock();
@@ -175,13 +206,15 @@ void SourceRunner::Attach(size_t source, std::unique_lock<std::mutex>& lock) {
   worker.has_traced |= status.ok();
   TellOfTracers();
   Tell(source, last_lease, status);
+  return absl::IsUnavailable(status) ? searches.AllMissedAt() : std::nullopt;
 }
 
 void SourceRunner::Detach(size_t source, std::unique_lock<std::mutex>& lock) {
   workers_[source].calling = true;
   workers_[source].has_traced = false;
   lock.unlock();
-  sources_[source]->Detach();
+  // Hooks that it fails to remove record nothing, since no window wants them.
+  Survives([&] { sources_[source]->Detach(); });
   lock.lock();
   TellOfTracers();
   workers_[source].calling = false;
@@ -206,8 +239,9 @@ void SourceRunner::Flush(size_t source, std::unique_lock<std::mutex>& lock) {
   const uint64_t wanted = worker.flushes_wanted;
   worker.calling = true;
   lock.unlock();
-  sources_[source]->AsDevice()->Flush();
+  const bool is_whole = Survives([&] { sources_[source]->AsDevice()->Flush(); });
   lock.lock();
+  if (!is_whole) Tell(source, last_lease_, *kOutOfMemoryError);
   worker.calling = false;
   worker.flushes_done = wanted;
   changed_.notify_all();

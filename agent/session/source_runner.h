@@ -20,9 +20,11 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "agent/session/host.h"
 #include "agent/sources/all.h"
 
@@ -104,7 +106,9 @@ class SourceRunner {
 
   // These need mutex_.
   void EnsureWorker(size_t source);
-  void Attach(size_t source, std::unique_lock<std::mutex>& lock);
+  // If only the loading of a library can change its answer, returns how many had been loaded by then.
+  std::optional<uint64_t> Attach(size_t source, std::unique_lock<std::mutex>& lock);
+  void AwaitLibrary(absl::FunctionRef<bool()> is_over, std::unique_lock<std::mutex>& lock);
   void Detach(size_t source, std::unique_lock<std::mutex>& lock);
   void Flush(size_t source, std::unique_lock<std::mutex>& lock);
   void TellOfTracers();
@@ -132,6 +136,8 @@ class SourceRunner {
   uint64_t last_lease_ = 0;
   std::array<Worker, kSourceCount> workers_;
   std::chrono::steady_clock::time_point quiet_until_;
+  bool has_lookout_ = false;  // A thread is polling libraries_loaded_, in AwaitLibrary.
+  uint64_t libraries_loaded_ = 0;
   bool exiting_ = false;
 };
 

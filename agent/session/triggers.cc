@@ -69,8 +69,14 @@ bool Triggers::Offer(const Sighting& sighting) {
   const uint64_t number = ++status_.fired;
   if (fired_.size() >= kRemembered) fired_.erase(std::ranges::find(fired_, false, &Fired::is_kept));
   fired_.push_back({trigger, number});
-  keeping_ =
-      core_.host.Run("fleetprof-keep", [this, number, trigger] { Announce(number, trigger.id, keep_(trigger)); });
+  Survives([&] {
+    keeping_ = {};
+    keeping_ = core_.host.Run("fleetprof-keep", [this, number, trigger] {
+      bool is_kept = false;
+      Survives([&] { is_kept = keep_(trigger); });
+      Announce(number, trigger.id, is_kept);
+    });
+  });
   if (keeping_.valid()) return true;
   lock.unlock();
   Announce(number, trigger.id, false);

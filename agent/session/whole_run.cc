@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "agent/out_of_memory/status.h"
 #include "agent/ring/recovery.h"
 #include "agent/session/explain.h"
 #include "agent/session/predecessors.h"
@@ -46,7 +48,7 @@ absl::StatusOr<std::unique_ptr<WholeRun>> WholeRun::Start(Core& core, std::strin
 }
 
 WholeRun::~WholeRun() {
-  if (thread_.valid()) Finish().IgnoreError();
+  if (thread_.valid()) Survives([&] { Finish().IgnoreError(); });
 }
 
 absl::Status WholeRun::Finish() {
@@ -59,16 +61,22 @@ absl::Status WholeRun::Finish() {
   // A dead file server, or an exit from a signal handler that holds malloc's lock, must not keep the process for ever.
   // This allows for a disk that takes 2 MiB a second.
   const std::chrono::seconds limit(60 + (core_.settings.buffer.value_or(local::kDefaultBufferBytes) >> 21));
-  if (thread_.wait_for(limit) == std::future_status::ready) return result_;
-  return absl::DeadlineExceededError(absl::StrCat("the trace of this run is not saved: writing to ", origin_.logdir,
-                                                  " took over ", limit.count(), " s"));
+  if (thread_.wait_for(limit) != std::future_status::ready) {
+    return absl::DeadlineExceededError(absl::StrCat("the trace of this run is not saved: writing to ", origin_.logdir,
+                                                    " took over ", limit.count(), " s"));
+  }
+  if (result_.ok()) return result_;
+  if (file_ == nullptr) return absl::UnknownError(absl::StrCat("the trace of this run is lost: ", result_.message()));
+  return absl::UnknownError(absl::StrCat("the trace of this run is not saved: ", result_.message(),
+                                         ". `fleetprof recover` can save its host's events elsewhere"));
 }
 
 void WholeRun::Live() {
   // Apart from all that may wait for the logdir, since it must keep ahead of the writers.
   const std::future<void> spooling = core_.host.RunApart("fleetprof-file", [this] { KeepSpool(); });
   // A forked child is apt to end at any moment. Of the processes with no events, only the first is more than a tool.
-  const bool is_forked = IsForkedChild();
+  bool is_forked = true;
+  Insist([&] { is_forked = IsForkedChild(); });
   const bool is_first =
       core_.settings.output_pid != 0 ? core_.settings.output_pid == getpid() : core_.settings.run.empty();
   bool has_marker = false;
@@ -79,22 +87,19 @@ void WholeRun::Live() {
     const bool needs_marker = is_settled_ && !std::exchange(has_marker, true);
     lock.unlock();
     if (needs_marker) {
-      LeaveMarker();
+      Insist([&] { LeaveMarker(); });
     } else if (!finishing_.load()) {
-      SaveTheDead(false);
+      Insist([&] { SaveTheDead(false); });
     }
   }
   if (spooling.valid()) spooling.wait();
-  result_ = Write();
-  if (result_.ok()) {
-    file_.reset();
-  } else if (file_ != nullptr) {
-    result_ = absl::UnknownError(absl::StrCat("the trace of this run is not saved: ", result_.message(),
-                                              ". `fleetprof recover` can save its host's events elsewhere"));
-  } else {
-    result_ = absl::UnknownError(absl::StrCat("the trace of this run is lost: ", result_.message()));
-  }
-  if (sweeps()) SaveTheDead(true);
+  result_ = OrOutOfMemory([&] { return Write(); });
+  if (result_.ok()) file_.reset();
+  if (sweeps()) Survives([&] { SaveTheDead(true); });
+}
+
+void WholeRun::Insist(absl::FunctionRef<void()> step) {
+  while (!Survives(step) && !finishing_.load()) std::this_thread::sleep_for(kTendInterval);
 }
 
 void WholeRun::KeepSpool() {
@@ -105,14 +110,19 @@ void WholeRun::KeepSpool() {
     report.owner = capture_->options().owner;
     report.buffer_bytes = capture_->budget_bytes();
   });
-  origin_.marker = absl::StrCat(trace::TraceName(core_.Identity()), trace::kRecordingMarkerSuffix);
-  // Without a file it is only the marker that outlives the process.
-  file_ = CreateRingFile(core_, 0).value_or(nullptr);
-  if (file_ != nullptr)
-    file_->Begin(capture_->window().opened(), capture_->sources(), capture_->options().step_scope, origin_);
-  spool_.Settle(file_.get());
-  spool_.Tend(description.Text());
-  if (file_ != nullptr) file_->Publish();
+  Insist([&] {
+    origin_.marker = absl::StrCat(trace::TraceName(core_.Identity()), trace::kRecordingMarkerSuffix);
+    // Without a file it is only the marker that outlives the process.
+    std::unique_ptr<RingFile> file = CreateRingFile(core_, 0).value_or(nullptr);
+    if (file != nullptr)
+      file->Begin(capture_->window().opened(), capture_->sources(), capture_->options().step_scope, origin_);
+    file_ = std::move(file);
+  });
+  Insist([&] {
+    spool_.Settle(file_.get());
+    spool_.Tend(description.Text());
+    if (file_ != nullptr) file_->Publish();
+  });
   {
     const std::lock_guard lock(mutex_);
     is_settled_ = true;
@@ -120,7 +130,7 @@ void WholeRun::KeepSpool() {
   }
   while (file_ != nullptr && !finishing_.load()) {
     spool_.Wait(kTendInterval);
-    spool_.Tend(description.Text());
+    Insist([&] { spool_.Tend(description.Text()); });
   }
   spool_.Settle(nullptr);
 }
@@ -159,8 +169,8 @@ void WholeRun::SaveTheDead(bool is_last_try) {
     }
   };
   const bool has_warned = !unsaved_.empty();
-  const std::future<void> sweeping = core_.host.RunApart("fleetprof-dead", sweep);
-  sweeping.valid() ? sweeping.wait() : sweep();
+  std::future<void> sweeping = core_.host.RunApart("fleetprof-dead", std::cref(sweep));
+  sweeping.valid() ? sweeping.get() : sweep();
   if (failure.ok() || has_warned) return;
   core_.host.Warn(absl::StrCat("FLEETPROF_OUTPUT: the trace of a process that has ended is not saved: ",
                                failure.message(), ". `fleetprof recover` can save it elsewhere."));

@@ -18,6 +18,7 @@
 #include <set>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "agent/ring/spool.h"
 #include "agent/session/backing.h"
 #include "agent/session/capture.h"
@@ -44,6 +45,8 @@ class WholeRun {
         spool_(core.recorder, capture_->window()) {}
 
   void Live();
+  // Repeats a step for as long as it runs out of memory, or until the run finishes.
+  void Insist(absl::FunctionRef<void()> step);
   void KeepSpool();
   void LeaveMarker();
   void SaveTheDead(bool is_last_try);

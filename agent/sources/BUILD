@@ -37,6 +37,7 @@ cc_library(
     linkopts = ["-ldl"],
     deps = [
         ":source",
+        "//agent/out_of_memory:status",
         "@deps//:absl",
     ],
 )
@@ -50,6 +51,9 @@ cc_library(
 cc_library(
     name = "per_thread",
     hdrs = ["per_thread.h"],
+    deps = [
+        "//agent/out_of_memory:survive",
+    ],
 )
 
 [cc_binary(

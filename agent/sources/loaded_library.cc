@@ -9,6 +9,9 @@
 #include <functional>
 #include <mutex>
 #include <span>
+#include <utility>
+
+#include "agent/out_of_memory/survive.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -84,33 +87,46 @@ class SymbolTable {
   const uint32_t* sysv_hash_ = nullptr;
 };
 
+thread_local SearchLog* search_log = nullptr;
+
+// Stops at the first for which `visit` does not return 0, and returns that. It must not throw.
+template <typename Visit>
+int VisitLibraries(ForkGate& fork_gate, Visit visit) {
+  // A child would inherit the lock that dl_iterate_phdr holds.
+  const std::lock_guard no_fork(fork_gate);
+  return dl_iterate_phdr([](dl_phdr_info* object, size_t, void* data) { return (*static_cast<Visit*>(data))(*object); },
+                         &visit);
+}
+
 // Calls found(path, address) at most once. No library is unmapped meanwhile.
 template <typename Found>
 void Search(ForkGate& fork_gate, std::string_view symbol, Found found) {
-  // Sources ask for absent libraries forty times a second. A miss stands until another library is loaded.
+  // Sources ask again and again. A miss stands until another library is loaded.
   static std::array<std::atomic<uint64_t>, 256> misses;
   const uint64_t hash = std::hash<std::string_view>()(symbol);
   std::atomic<uint64_t>& last_miss = misses[hash % misses.size()];
-  uint64_t question = 0;
+  uint64_t loaded = 0;
+  bool is_found = false;
   auto visit = [&](const dl_phdr_info& object) {
-    question = hash + object.dlpi_adds;
-    if (question == last_miss.load(std::memory_order_relaxed)) return 1;
+    loaded = object.dlpi_adds;
+    if (hash + loaded == last_miss.load(std::memory_order_relaxed)) return 1;
     void* const address = SymbolTable(object).Find(symbol);
-    if (address != nullptr) found(object.dlpi_name, address);
-    return address != nullptr ? 1 : 0;
+    is_found = address != nullptr;
+    if (is_found) found(object.dlpi_name, address);
+    return is_found ? 1 : 0;
   };
-  // A child would inherit the lock that dl_iterate_phdr holds.
-  const std::lock_guard no_fork(fork_gate);
-  const int stopped = dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*object); }, &visit);
-  if (stopped == 0) last_miss.store(question, std::memory_order_relaxed);
+  if (VisitLibraries(fork_gate, visit) == 0) last_miss.store(hash + loaded, std::memory_order_relaxed);
+  SearchLog::Add(is_found, loaded);
 }
 
 }  // namespace
 
 std::optional<FoundSymbol> FindExport(ForkGate& fork_gate, std::string_view symbol) {
   std::optional<FoundSymbol> result;
-  Search(fork_gate, symbol, [&](const char* path, void* address) { result = FoundSymbol{path, address}; });
+  bool has_memory = true;
+  Search(fork_gate, symbol,
+         [&](const char* path, void* address) { has_memory = Survives([&] { result = FoundSymbol{path, address}; }); });
+  if (!has_memory) throw std::bad_alloc();
   return result;
 }
 
@@ -120,6 +136,25 @@ std::optional<uintptr_t> ReadExportedWord(ForkGate& fork_gate, std::string_view 
     result = __atomic_load_n(static_cast<const uintptr_t*>(address), __ATOMIC_ACQUIRE);
   });
   return result;
+}
+
+uint64_t CountLibrariesLoaded(ForkGate& fork_gate) {
+  uint64_t loaded = 0;
+  VisitLibraries(fork_gate, [&](const dl_phdr_info& object) {
+    loaded = object.dlpi_adds;
+    return 1;
+  });
+  return loaded;
+}
+
+SearchLog::SearchLog() : outer_(std::exchange(search_log, this)) {}
+
+SearchLog::~SearchLog() { search_log = outer_; }
+
+void SearchLog::Add(bool found, uint64_t libraries_loaded) {
+  if (search_log == nullptr) return;
+  search_log->has_found_ |= found;
+  if (!search_log->first_at_) search_log->first_at_ = libraries_loaded;
 }
 
 absl::StatusOr<LoadedLibrary> LoadedLibrary::Pin(const std::string& path) {

@@ -30,6 +30,32 @@ std::optional<FoundSymbol> FindExport(ForkGate& fork_gate, std::string_view symb
 // Reads a word of an exported variable, with its library held in place. Empty if nothing exports it.
 std::optional<uintptr_t> ReadExportedWord(ForkGate& fork_gate, std::string_view symbol);
 
+// How many times a library has been loaded, unloaded ones included. A search that missed will miss until it grows.
+uint64_t CountLibrariesLoaded(ForkGate& fork_gate);
+
+// Hears of the searches that its thread makes while it lives. An inner one keeps them from an outer one.
+//
+// By this the agent knows that a source which is UNAVAILABLE, having searched and found nothing, need not be asked
+// again until a library is loaded.
+class SearchLog {
+ public:
+  SearchLog();
+  SearchLog(const SearchLog&) = delete;
+  SearchLog& operator=(const SearchLog&) = delete;
+  ~SearchLog();
+
+  // If there were searches and all missed, CountLibrariesLoaded as the first saw it.
+  std::optional<uint64_t> AllMissedAt() const { return has_found_ ? std::nullopt : first_at_; }
+
+  // For the searches themselves.
+  static void Add(bool found, uint64_t libraries_loaded);
+
+ private:
+  SearchLog* const outer_;
+  std::optional<uint64_t> first_at_;
+  bool has_found_ = false;
+};
+
 class LoadedLibrary {
  public:
   // Keeps a library loaded for good. If another thread is inside dlopen, this waits until it has finished, so do not

@@ -11,6 +11,8 @@
 
 #include <new>
 
+#include "agent/out_of_memory/survive.h"
+
 namespace fleetprof::agent {
 
 template <typename T>
@@ -31,7 +33,8 @@ class PerThread {
   T* Get() {
     if (!has_key_) return nullptr;
     if (void* const known = pthread_getspecific(key_)) return static_cast<T*>(known);
-    T* const made = new (std::nothrow) T();
+    // Even this `new` throws inside.
+    T* const made = PrepareToSurvive() ? new (std::nothrow) T() : nullptr;
     if (made == nullptr || pthread_setspecific(key_, made) == 0) return made;
     delete made;
     return nullptr;

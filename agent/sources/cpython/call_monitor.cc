@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include "agent/out_of_memory/status.h"
+
 namespace fleetprof::agent::cpython {
 namespace {
 
@@ -53,6 +55,7 @@ absl::Status CallMonitor::Listen(Channel channel, CallListener& listener) {
   const GilRunner::Outcome outcome = runner_->Run(first ? kPatience : std::chrono::milliseconds(0));
   lock.lock();
   if (request.result) return *request.result;
+  if (outcome == GilRunner::kOutOfMemory) return *kOutOfMemoryError;
   if (outcome == GilRunner::kShutDown) return absl::UnavailableError("Python has shut down");
   if (outcome == GilRunner::kNoThread) return absl::UnavailableError("no thread could be started to take Python's GIL");
   return absl::UnavailableError("the application has not let go of Python's GIL");
@@ -112,7 +115,10 @@ void CallMonitor::Apply(bool shutting_down) {
 }
 
 void CallMonitor::OnEnter(Object* code) {
-  if (code == code_ && started_[kOneFunction] != nullptr) started_[kOneFunction]->OnEnter(code);
+  if (code == code_ && started_[kOneFunction] != nullptr && !Survives([&] { started_[kOneFunction]->OnEnter(code); })) {
+    const std::lock_guard lock(mutex_);
+    requests_[kOneFunction].result = *kOutOfMemoryError;
+  }
   if (started_[kEveryCall] != nullptr) started_[kEveryCall]->OnEnter(code);
 }
 

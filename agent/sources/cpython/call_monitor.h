@@ -20,7 +20,8 @@
 
 namespace fleetprof::agent::cpython {
 
-// All its methods are called with the GIL. It may be told that a call leaves which it never saw enter.
+// All its methods are called with the GIL. It may be told that a call leaves which it never saw enter. If
+// kOneFunction's runs out of memory in OnEnter, the next Listen says so. kEveryCall's must catch that itself.
 class CallListener : public CallSink {
  public:
   // Precedes the first call that is reported. UNAVAILABLE means "ask again".

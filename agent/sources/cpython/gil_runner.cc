@@ -4,6 +4,8 @@
 
 #include <new>
 
+#include "agent/out_of_memory/survive.h"
+
 namespace fleetprof::agent::cpython {
 namespace {
 
@@ -25,7 +27,8 @@ GilRunner::Outcome GilRunner::Run(std::chrono::milliseconds patience) {
   if (!has_thread_ && !StartThread()) return kNoThread;
   changed_.wait_for(lock, patience, [&] { return done_ >= ticket || shut_down_; });
   if (shut_down_) return kShutDown;
-  return done_ >= ticket ? kDone : kWaiting;
+  if (done_ < ticket) return kWaiting;
+  return was_cut_short_ ? kOutOfMemory : kDone;
 }
 
 bool GilRunner::StartThread() {
@@ -55,6 +58,7 @@ int GilRunner::HoldBackFinalisation(void* runner) {
 }
 
 void* GilRunner::ThreadMain(void* runner) {
+  PrepareToSurvive();
   static_cast<GilRunner*>(runner)->Serve();
   return nullptr;
 }
@@ -72,8 +76,9 @@ void GilRunner::Serve() {
   while (done_ < requested_ && !shut_down_) {
     const uint64_t ticket = requested_;
     lock.unlock();
-    job_();
+    const bool is_whole = Survives(job_);
     lock.lock();
+    was_cut_short_ = !is_whole;
     done_ = ticket;
   }
   has_thread_ = false;
@@ -102,7 +107,7 @@ Object* GilRunner::OnPythonExit(Object* /*self*/, Object* const* /*arguments*/, 
   const bool alone = runner.changed_.wait_for(lock, kShutdownPatience, [&] { return !runner.has_thread_; });
   lock.unlock();
   runner.python_.PyEval_RestoreThread(state);
-  if (alone) runner.at_shutdown_();
+  if (alone) Survives(runner.at_shutdown_);
   return runner.python_.NewNone();
 }
 

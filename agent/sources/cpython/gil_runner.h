@@ -23,9 +23,10 @@ class GilRunner {
  public:
   enum Outcome : uint8_t {
     kDone,
-    kWaiting,   // The job will run when the GIL can be had.
-    kNoThread,  // None could be started.
-    kShutDown,  // The interpreter is exiting, and the job will never run again.
+    kOutOfMemory,  // The job was cut short.
+    kWaiting,      // The job will run when the GIL can be had.
+    kNoThread,     // None could be started.
+    kShutDown,     // The interpreter is exiting, and the job will never run again.
   };
 
   // `at_shutdown` is called with the GIL from Python's atexit, if the job has ever run.
@@ -58,6 +59,7 @@ class GilRunner {
   std::condition_variable changed_;
   uint64_t requested_ = 0;
   uint64_t done_ = 0;
+  bool was_cut_short_ = false;  // The last run of the job.
   bool has_thread_ = false;
   bool entering_ = false;  // The thread has not yet had the GIL.
   bool has_pending_call_ = false;

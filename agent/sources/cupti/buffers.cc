@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/cupti/decoder.h"
 
 namespace fleetprof::agent::cupti {
@@ -42,8 +43,9 @@ std::span<char> Buffers::LendFromHeap() {
   auto* const memory = static_cast<char*>(std::malloc(chunk::kBytes));
   if (memory == nullptr) return {};
   const std::lock_guard lock(heap_mutex_);
-  from_heap_.push_back(memory);
-  return {memory, chunk::kBytes};
+  if (Survives([&] { from_heap_.push_back(memory); })) return {memory, chunk::kBytes};
+  std::free(memory);
+  return {};
 }
 
 bool Buffers::TakeBackToHeap(std::span<char> bytes) {

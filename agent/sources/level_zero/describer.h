@@ -4,8 +4,8 @@
 
 #include <array>
 #include <memory>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "agent/sources/level_zero/devices.h"
 #include "agent/sources/level_zero/harvest.h"
 
@@ -51,7 +51,7 @@ class Describer {
 
   const Api& api_;
   const Devices& devices_;
-  absl::flat_hash_map<ze_kernel_handle_t, Kernel> kernels_;
+  std::unordered_map<ze_kernel_handle_t, Kernel> kernels_;
 };
 
 }  // namespace fleetprof::agent::level_zero

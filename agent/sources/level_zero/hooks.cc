@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "agent/out_of_memory/survive.h"
 
 namespace fleetprof::agent::level_zero {
 namespace {
@@ -19,6 +20,12 @@ struct OnList {
 };
 
 constexpr auto kNothing = [](auto&&...) {};
+
+// Nothing may be thrown into the layer.
+template <typename Work>
+void OrCountLoss(Hooks& hooks, Work work) {
+  if (!Survives(work)) hooks.tracer.OnOutOfMemory();
+}
 
 void RecordCall(Hooks& hooks, const Thread& thread, const WorkName& name, uint32_t correlation) {
   if (!hooks.records_calls.load(std::memory_order_relaxed)) return;
@@ -45,7 +52,7 @@ class Registrar {
       *instance = thread;
       if (thread == nullptr) return;
       thread->call_start = MonotonicNanos();
-      Before()(hooks.tracer, *thread, *static_cast<Params*>(params));
+      OrCountLoss(hooks, [&] { Before()(hooks.tracer, *thread, *static_cast<Params*>(params)); });
     });
     Set(name, ZEL_REGISTER_EPILOGUE, [](void* params, ze_result_t result, void* given, void** instance) {
       auto& hooks = *static_cast<Hooks*>(given);
@@ -53,13 +60,15 @@ class Registrar {
       if (thread == nullptr) return;
       const auto after = [&] { return After()(hooks.tracer, *thread, *static_cast<Params*>(params), Ok(result)); };
       uint32_t correlation = 0;
-      if constexpr (std::is_void_v<decltype(after())>) {
-        after();
-      } else {
-        correlation = after();
-      }
-      RecordCall(hooks, *thread, call->name, correlation);
-      hooks.tracer.LeaveIfIdle();
+      OrCountLoss(hooks, [&] {
+        if constexpr (std::is_void_v<decltype(after())>) {
+          after();
+        } else {
+          correlation = after();
+        }
+        RecordCall(hooks, *thread, call->name, correlation);
+        hooks.tracer.LeaveIfIdle();
+      });
     });
   }
 
@@ -69,7 +78,8 @@ class Registrar {
   void Quietly(std::string_view name, zel_tracer_reg_t side, Do /*action*/) {
     Set(name, side, [](void* params, ze_result_t result, void* given, void**) {
       auto& hooks = *static_cast<Hooks*>(given);
-      if (Ok(result) && hooks.ThisThread() != nullptr) Do()(hooks.tracer, *static_cast<Params*>(params));
+      if (!Ok(result) || hooks.ThisThread() == nullptr) return;
+      OrCountLoss(hooks, [&] { Do()(hooks.tracer, *static_cast<Params*>(params)); });
     });
   }
 

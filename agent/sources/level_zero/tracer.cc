@@ -149,7 +149,7 @@ void Tracer::OnDestroyContext(ze_context_handle_t handle) {
   const std::shared_ptr<Context> context = FindContext(handle);
   if (context == nullptr) return;
   harvest_.SettleAllOf(handle);
-  absl::erase_if(lists_, [&](const auto& entry) {
+  std::erase_if(lists_, [&](const auto& entry) {
     const List& list = entry.second;
     if (list.context == context && list.script != nullptr) context->Drop(*list.script);
     return list.context == context;

@@ -16,9 +16,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "agent/sources/level_zero/context.h"
 #include "agent/sources/level_zero/describer.h"
 
@@ -84,6 +84,8 @@ class Tracer {
   void OnNewerAppend(ze_command_list_handle_t list);
   void OnUnknownLists(uint32_t count);
   void OnGraphCapture();
+  // One of these was cut short.
+  void OnOutOfMemory() { recorder_.Count(SourceId::kLevelZero, Loss::kDropped); }
 
   // It has been made or reset.
   void OnEmptyList(ze_command_list_handle_t list);
@@ -140,8 +142,9 @@ class Tracer {
   uint32_t last_correlation_ = 0;
   uint32_t last_queue_ = 0;
   uint32_t last_script_ = 0;
-  absl::flat_hash_map<ze_command_list_handle_t, List> lists_;
-  absl::flat_hash_map<ze_command_queue_handle_t, uint32_t> queues_;
+  // Not Abseil's tables, which are unusable after they have failed to grow.
+  std::unordered_map<ze_command_list_handle_t, List> lists_;
+  std::unordered_map<ze_command_queue_handle_t, uint32_t> queues_;
   std::vector<std::shared_ptr<Context>> contexts_;
 };
 

@@ -85,19 +85,21 @@ void Tracer::BeforeAppend(Change& change, ze_command_list_handle_t handle, const
     std::ranges::move(std::exchange(list.script->copied, {}), std::back_inserter(list.script->watched));
   Command command = describer_.Describe(request, list.context->handle(), list.device);
   if (const std::optional<Untimed> cause = ChooseEvent(list, command, signal)) return CountUntimed(list, *cause);
-  Begin(change, list.context, list.number);
-  change.run.hint = devices_.HintAt(list.device, now);
-  change.script = list.script;
-  change.displaced = command.lenders_pool == nullptr ? std::exchange(signal, command.event) : nullptr;
+  // What may run out of memory comes before the command is changed, or after AfterAppend has all that it needs.
+  const uint64_t hint = devices_.HintAt(list.device, now);
   if (list.script != nullptr) {
     command.work.graph = list.number;
     const bool is_copied = list.can_copy_times && command.lenders_pool == nullptr;
     (is_copied ? list.script->copied : list.script->watched).push_back(command);
-  } else if (command.lenders_pool != nullptr) {
-    // Now, since another thread may see the event signalled and destroy it before this call has returned.
-    harvest_.Watch(command, change.run, list.context->handle());
   }
+  Begin(change, list.context, list.number);
+  change.run.hint = hint;
+  change.script = list.script;
+  change.displaced = command.lenders_pool == nullptr ? std::exchange(signal, command.event) : nullptr;
   change.command = std::move(command);
+  // Now, since another thread may see the event signalled and destroy it before this call has returned.
+  if (list.script == nullptr && change.command.lenders_pool != nullptr)
+    harvest_.Watch(change.command, change.run, list.context->handle());
 }
 
 uint32_t Tracer::AfterAppend(Change& change, ze_command_list_handle_t list, bool succeeded) {
@@ -135,6 +137,8 @@ uint32_t Tracer::AfterAppend(Change& change, ze_command_list_handle_t list, bool
 void Tracer::BeforeExecute(Change& change, ze_command_queue_handle_t queue,
                            std::span<const ze_command_list_handle_t> handles, int64_t now) {
   change.lists.clear();
+  change.watched.clear();
+  change.replays.clear();
   const Lock lock(mutex_);
   if (!IsTiming()) return;
   uint32_t& number = queues_[queue];
@@ -176,7 +180,6 @@ uint32_t Tracer::AfterExecute(Change& change, bool succeeded) {
     if (change.capture != capture_) replay.run.correlation = 0;
     succeeded ? context->Await(std::move(replay)) : context->Return(*replay.script, replay.trailer);
   }
-  change.watched.clear();
   change.replays.clear();
   return change.run.correlation;
 }

@@ -23,6 +23,7 @@ standalone_library(
     ],
     deps = [
         "//agent/include:plugin",
+        "//agent/out_of_memory:survive",
         "@device_headers//:opencl",
     ],
 )

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/opencl/next.h"
 #include "agent/sources/opencl/tracer.h"
 
@@ -28,7 +29,10 @@ void HookEnqueue(cl_icd_dispatch& layer, const char* call, Describe /*describe*/
     const uint64_t start = Now();
     const auto result = std::apply(next.*kEntry, arguments);
     if (Succeeded(result)) {
-      Follow(name, start, get<0>(arguments), *event, event == &ours, Describe()(arguments));
+      const auto follow = [&] {
+        Follow(name, start, get<0>(arguments), *event, event == &ours, Describe()(arguments));
+      };
+      if (!agent::Survives(follow)) Drop(ours);
     } else {
       if (ours != nullptr) next.clReleaseEvent(ours);
       RecordCall(name, start);
@@ -135,7 +139,7 @@ void HookCommands(cl_icd_dispatch& layer) {
   layer.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
     void* const function = next.clGetExtensionFunctionAddressForPlatform(platform, name);
     if (function != nullptr && std::string_view(name).starts_with("clEnqueue"))
-      NoteBypass("The program has looked up " + std::string(name) + ". Commands of extensions cannot be traced.");
+      NoteBypass({"The program has looked up ", name, ". Commands of extensions cannot be traced."});
     return function;
   };
 }

@@ -37,7 +37,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
   // A process may have two loaders. The second goes without us, since we have one table for what lies below.
   static constinit std::atomic<bool> is_taken = false;
   if (num_entries < kNeeded || is_taken.exchange(true)) {
-    opencl::NoteBypass("The process has a second OpenCL loader, or a very old one, whose commands cannot be traced.");
+    opencl::NoteBypass({"The process has a second OpenCL loader, or a very old one, whose commands cannot be traced."});
     return CL_INVALID_VALUE;
   }
   std::memcpy(&opencl::next, target_dispatch, std::min<size_t>(num_entries, kEntries) * sizeof(void*));

@@ -3,11 +3,12 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/opencl/next.h"
 
 namespace fleetprof::opencl {
@@ -17,8 +18,8 @@ using Properties = std::vector<cl_queue_properties>;
 
 struct Queue {
   QueueFacts facts;
-  std::optional<Properties> asked_for;  // Set if we turned profiling on: the application's own list.
-  uint64_t references = 1;              // The application's.
+  std::shared_ptr<const Properties> asked_for;  // Set if we turned profiling on: the application's own list.
+  uint64_t references = 1;                      // The application's.
 };
 
 struct Device {
@@ -48,7 +49,7 @@ Device Describe(cl_device_id device) {
            .memory_bytes = Ask<cl_ulong>(next.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE)}};
 }
 
-QueueFacts Learn(cl_command_queue queue, std::optional<Properties> asked_for) {
+QueueFacts Learn(cl_command_queue queue, std::shared_ptr<const Properties> asked_for) {
   Device device = Describe(Ask<cl_device_id>(next.clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE));
   const auto flags = Ask<cl_command_queue_properties>(next.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
   const std::lock_guard lock(known.mutex);
@@ -60,10 +61,10 @@ QueueFacts Learn(cl_command_queue queue, std::optional<Properties> asked_for) {
   return facts;
 }
 
-std::optional<Properties> HiddenIn(cl_command_queue queue) {
+std::shared_ptr<const Properties> HiddenIn(cl_command_queue queue) {
   const std::lock_guard lock(known.mutex);
   const auto found = known.queues.find(queue);
-  return found != known.queues.end() ? found->second.asked_for : std::nullopt;
+  return found != known.queues.end() ? found->second.asked_for : nullptr;
 }
 
 // `create(true)` makes the queue with profiling. If that fails, the application gets just what it asked for.
@@ -71,11 +72,12 @@ template <typename Create>
 cl_command_queue Make(cl_command_queue_properties flags, Properties asked_for, Create create) {
   if ((flags & CL_QUEUE_ON_DEVICE) != 0) return create(false);
   if (cl_command_queue queue = (flags & CL_QUEUE_PROFILING_ENABLE) == 0 ? create(true) : nullptr) {
-    Learn(queue, std::move(asked_for));
-    return queue;
+    if (agent::Survives([&] { Learn(queue, std::make_shared<Properties>(std::move(asked_for))); })) return queue;
+    next.clReleaseCommandQueue(queue);
   }
   cl_command_queue queue = create(false);
-  if (queue != nullptr) Learn(queue, std::nullopt);
+  // If this fails, FactsOf tries again.
+  if (queue != nullptr) agent::Survives([&] { Learn(queue, nullptr); });
   return queue;
 }
 
@@ -90,13 +92,16 @@ cl_command_queue CreateWithList(cl_context context, cl_device_id device, const c
   Properties asked_for;
   Properties changed;
   cl_command_queue_properties flags = 0;
-  for (const cl_queue_properties* pair = list; pair != nullptr && pair[0] != 0; pair += 2) {
-    asked_for.insert(asked_for.end(), pair, pair + 2);
-    if (pair[0] == CL_QUEUE_PROPERTIES) flags = pair[1];
-    if (pair[0] != CL_QUEUE_PROPERTIES) changed.insert(changed.end(), pair, pair + 2);
-  }
-  if (list != nullptr) asked_for.push_back(0);
-  changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, flags | CL_QUEUE_PROFILING_ENABLE, 0});
+  const auto read_list = [&] {
+    for (const cl_queue_properties* pair = list; pair != nullptr && pair[0] != 0; pair += 2) {
+      asked_for.insert(asked_for.end(), pair, pair + 2);
+      if (pair[0] == CL_QUEUE_PROPERTIES) flags = pair[1];
+      if (pair[0] != CL_QUEUE_PROPERTIES) changed.insert(changed.end(), pair, pair + 2);
+    }
+    if (list != nullptr) asked_for.push_back(0);
+    changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, flags | CL_QUEUE_PROFILING_ENABLE, 0});
+  };
+  if (!agent::Survives(read_list)) return next.clCreateCommandQueueWithProperties(context, device, list, error);
   return Make(flags, std::move(asked_for), [&](bool with_times) {
     return next.clCreateCommandQueueWithProperties(context, device, with_times ? changed.data() : list, error);
   });
@@ -112,7 +117,7 @@ void CountReference(cl_command_queue queue, int change) {
 
 cl_int GetQueueInfo(cl_command_queue queue, cl_command_queue_info what, size_t size, void* value, size_t* size_out) {
   const bool is_telling = what == CL_QUEUE_PROPERTIES || what == CL_QUEUE_PROPERTIES_ARRAY;
-  const std::optional<Properties> asked_for = is_telling ? HiddenIn(queue) : std::nullopt;
+  const std::shared_ptr<const Properties> asked_for = is_telling ? HiddenIn(queue) : nullptr;
   if (asked_for && what == CL_QUEUE_PROPERTIES_ARRAY) {
     if (const cl_int error = next.clGetCommandQueueInfo(queue, what, 0, nullptr, nullptr)) return error;
     return Answer(asked_for->data(), asked_for->size() * sizeof(cl_queue_properties), size, value, size_out);
@@ -153,7 +158,7 @@ QueueFacts FactsOf(cl_command_queue queue) {
     if (const auto found = known.queues.find(queue); found != known.queues.end()) return found->second.facts;
   }
   // An extension made it, and those pass no layer.
-  return Learn(queue, std::nullopt);
+  return Learn(queue, nullptr);
 }
 
 void DescribeDevices(const fleetprof_plugin_host& host) {

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <ctime>
@@ -11,6 +12,7 @@
 #include <mutex>
 #include <set>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/opencl/next.h"
 #include "agent/sources/opencl/queues.h"
 
@@ -28,8 +30,8 @@ struct State {
   std::atomic<uint64_t> last_correlation = 0;
 
   std::mutex mutex;
-  std::set<uint64_t> running;  // By correlation id. Only those of this capture.
-  std::string bypass;
+  std::set<uint64_t> running;      // By correlation id. Only those of this capture.
+  std::array<char, 256> bypass{};  // Ends with a null.
 };
 
 State& state = *new State;
@@ -90,12 +92,13 @@ int Flush(fleetprof_plugin_call* call) {
   const uint64_t last = state.last_correlation.load();
   for (const uint64_t until = Now() + kGraceNs; (call->unfinished = CountRunning(last)) > 0 && Now() < until;)
     usleep(1000);
-  DescribeDevices(*state.host);
   std::unique_lock lock(state.mutex);
-  const std::string bypass = state.bypass;
+  const auto bypass = state.bypass;
   lock.unlock();
-  if (!bypass.empty()) state.host->note(state.host, bypass.c_str(), 1);
-  return FLEETPROF_PLUGIN_OK;
+  if (bypass.front() != '\0') state.host->note(state.host, bypass.data(), 1);
+  if (agent::Survives([] { DescribeDevices(*state.host); })) return FLEETPROF_PLUGIN_OK;
+  std::snprintf(call->message, sizeof call->message, "%s", agent::kOutOfMemory);
+  return FLEETPROF_PLUGIN_FAILED;
 }
 
 void Stop() {
@@ -125,11 +128,11 @@ void Follow(const char* call, uint64_t start, cl_command_queue queue, cl_event e
   command.record.device = facts.device;
   command.record.queue = facts.number;
   if (facts.gives_times) {
+    auto followed = std::make_unique<Followed>(std::move(command), start, is_ours);
     {
       const std::lock_guard lock(state.mutex);
       state.running.insert(state.running.end(), correlation);
     }
-    auto followed = std::make_unique<Followed>(std::move(command), start, is_ours);
     if (next.clSetEventCallback(event, CL_COMPLETE, OnComplete, followed.get()) == CL_SUCCESS) {
       std::ignore = followed.release();
       return;
@@ -142,9 +145,16 @@ void Follow(const char* call, uint64_t start, cl_command_queue queue, cl_event e
   state.host->note(state.host, "Some commands could not be timed: their queue has no profiling, or no callbacks.", 0);
 }
 
-void NoteBypass(const std::string& sentence) {
+void Drop(cl_event ours) {
+  if (ours != nullptr) next.clReleaseEvent(ours);
+  state.host->count_loss(state.host, FLEETPROF_LOSS_DROPPED, 1);
+}
+
+void NoteBypass(std::initializer_list<std::string_view> words) {
   const std::lock_guard lock(state.mutex);
-  if (state.bypass.empty()) state.bypass = sentence;
+  if (state.bypass.front() != '\0') return;
+  size_t size = 0;
+  for (const std::string_view word : words) size += word.copy(&state.bypass[size], state.bypass.size() - 1 - size);
 }
 
 void Arm() {

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/loaded_library.h"
 #include "trace/xplane_names.h"
 
@@ -65,7 +66,7 @@ PluginHost::PluginHost(SourceContext given, SourceId source)
       log(context.recorder, source, kMaxDrift),
       source_(source) {
   using Host = const fleetprof_plugin_host*;
-  emit = [](Host host, const fleetprof_device_record* record) { Of(host).Emit(record); };
+  emit = [](Host host, const fleetprof_device_record* record) { Of(host).OrCountLoss([&] { Of(host).Emit(record); }); };
   lend = [](Host host, size_t* size) {
     void* const buffer = Of(host).pool.Lend();
     *size = buffer != nullptr ? BufferPool::kBufferBytes : 0;
@@ -77,20 +78,33 @@ PluginHost::PluginHost(SourceContext given, SourceId source)
     Of(host).context.recorder.Count(Of(host).source_, loss == FLEETPROF_LOSS_DROPPED ? Loss::kDropped : Loss::kRejected,
                                     records);
   };
-  note = [](Host host, const char* sentence, int is_missing) { Of(host).log.Note(Text(sentence), is_missing != 0); };
+  note = [](Host host, const char* sentence, int is_missing) {
+    Of(host).OrCountLoss([&] { Of(host).log.Note(Text(sentence), is_missing != 0); });
+  };
   describe = [](Host host, uint64_t device, const fleetprof_device_info* info) {
     if (device >= FLEETPROF_MAX_DEVICES || info == nullptr) return;
-    Of(host).log.Describe(static_cast<uint16_t>(device), {.vendor = Text(info->vendor),
-                                                          .name = Text(info->name),
-                                                          .clock_khz = static_cast<int64_t>(info->clock_khz),
-                                                          .cores = static_cast<int64_t>(info->cores),
-                                                          .memory_bytes = info->memory_bytes});
+    Of(host).OrCountLoss([&] {
+      Of(host).log.Describe(static_cast<uint16_t>(device), {.vendor = Text(info->vendor),
+                                                            .name = Text(info->name),
+                                                            .clock_khz = static_cast<int64_t>(info->clock_khz),
+                                                            .cores = static_cast<int64_t>(info->cores),
+                                                            .memory_bytes = info->memory_bytes});
+    });
   };
   tie_clock = [](Host host, uint64_t device, uint64_t device_ns, uint64_t ns) {
-    if (device < FLEETPROF_MAX_DEVICES) Of(host).log.Tie(static_cast<uint16_t>(device), device_ns, ns);
+    if (device >= FLEETPROF_MAX_DEVICES) return;
+    Of(host).OrCountLoss([&] { Of(host).log.Tie(static_cast<uint16_t>(device), device_ns, ns); });
   };
   variable = [](Host host, const char* name) { return Of(host).context.variable(name); };
-  open_library = [](Host host, const char* symbol, const char* file) { return Of(host).OpenLibrary(symbol, file); };
+  open_library = [](Host host, const char* symbol, const char* file) {
+    void* library = nullptr;
+    Survives([&] { library = Of(host).OpenLibrary(symbol, file); });
+    return library;
+  };
+}
+
+void PluginHost::OrCountLoss(absl::FunctionRef<void()> call) {
+  if (!Survives(call)) context.recorder.Count(source_, Loss::kDropped);
 }
 
 void PluginHost::DecodeBuffers(const fleetprof_plugin& plugin) {
@@ -136,6 +150,8 @@ std::optional<std::string_view> PluginHost::ReadName(const char* name) {
 }
 
 void* PluginHost::OpenLibrary(const char* symbol, const char* file) {
+  // A plug-in that is absent may wait for more than this library, so it is asked again whatever it finds.
+  SearchLog unheard;
   if (const std::optional<FoundSymbol> found = FindExport(context.fork_gate, symbol != nullptr ? symbol : ""))
     return dlopen(found->path.empty() ? nullptr : found->path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (file == nullptr) return nullptr;

@@ -32,6 +32,8 @@ class PluginHost : public fleetprof_plugin_host {
  private:
   static PluginHost& Of(const fleetprof_plugin_host* host);
 
+  // For a call from the plug-in, into which nothing may be thrown.
+  void OrCountLoss(absl::FunctionRef<void()> call);
   void Emit(const fleetprof_device_record* given);
   std::optional<std::string_view> ReadName(const char* name);
   void* OpenLibrary(const char* symbol, const char* file);

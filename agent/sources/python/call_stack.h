@@ -16,7 +16,8 @@ class CallStack {
 
   bool full() const { return calls_.size() == kMaxDepth; }
 
-  void Push(const void* code, Range range) { calls_.push_back({code, range}); }
+  // The result is valid until the next change.
+  Range& Push(const void* code, Range range) { return calls_.emplace_back(code, range).range; }
 
   // The innermost open call of this code, or an empty range for a call that began before tracing did. It need not be on
   // top: greenlets take turns on one thread.

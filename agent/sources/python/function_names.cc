@@ -1,5 +1,7 @@
 #include "agent/sources/python/function_names.h"
 
+#include <memory>
+#include <new>
 #include <utility>
 
 namespace fleetprof::agent::python {
@@ -22,9 +24,15 @@ const std::string& FunctionNames::Learn(const cpython::Api& python, cpython::Obj
   std::string name = FunctionName(object.Attribute(python.minor_version >= 11 ? "co_qualname" : "co_name").Text(),
                                   object.Attribute("co_filename").Text(), object.Attribute("co_firstlineno").Number());
   if (names_.size() >= kMaxRemembered) return unremembered_ = std::move(name);
-  const auto [entry, added] = names_.try_emplace(code, std::move(name));
-  if (added) python.Py_IncRef(code);
-  return entry->second;
+  try {
+    const auto [entry, added] = names_.try_emplace(code, std::move(name));
+    if (added) python.Py_IncRef(code);
+    return entry->second;
+  } catch (const std::bad_alloc&) {
+    // A table of Abseil's that fails to grow cannot even be destroyed.
+    std::construct_at(&names_);
+    throw;
+  }
 }
 
 void FunctionNames::Forget(const cpython::Api& python) {

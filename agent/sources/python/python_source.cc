@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/sources/per_thread.h"
 #include "agent/sources/python/call_stack.h"
 #include "agent/sources/python/function_names.h"
@@ -61,11 +62,12 @@ class PythonSource final : public Source, private cpython::CallListener {
   void OnEnter(cpython::Object* code) override {
     CallStack* const calls = ThisThreadsCalls();
     const bool wanted = recorder_.Wants(SourceId::kPython);
-    if (calls != nullptr && !calls->full()) {
-      calls->Push(code, wanted ? recorder_.Begin({SourceId::kPython}, names_.Of(*python_, code)) : Range{});
-    } else if (wanted) {
-      recorder_.Count(SourceId::kPython, Loss::kDropped);
-    }
+    const auto enter = [&] {
+      Range& range = calls->Push(code, {});
+      if (wanted) range = recorder_.Begin({SourceId::kPython}, names_.Of(*python_, code));
+    };
+    const bool is_kept = calls != nullptr && !calls->full() && Survives(enter);
+    if (wanted && !is_kept) recorder_.Count(SourceId::kPython, Loss::kDropped);
   }
 
   void OnLeave(cpython::Object* code) override {

@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "agent/out_of_memory/survive.h"
+
 namespace fleetprof::agent::threads {
 namespace {
 
@@ -110,6 +112,7 @@ PythonThreads PythonStacks::Read(std::chrono::milliseconds patience) {
   lock.lock();
   is_wanted_ = false;
   PythonThreads result = std::exchange(result_, {});
+  if (outcome == cpython::GilRunner::kOutOfMemory) throw std::bad_alloc();
   if (outcome != cpython::GilRunner::kDone) return {.gil_is_held = outcome == cpython::GilRunner::kWaiting};
   return result;
 }
@@ -121,8 +124,10 @@ void PythonStacks::ReadWithGil() {
   // Python 3.11 makes frame objects while it holds the lock of its list of threads. A collection in there runs
   // finalisers, and deadlocks if one of them lets go of the GIL.
   const bool pauses_collector = python_->PyGC_Disable != nullptr && python_->PyGC_Disable() != 0;
-  PythonThreads result = Walker(*python_).Run();
+  PythonThreads result;
+  const bool is_whole = Survives([&] { result = Walker(*python_).Run(); });
   if (pauses_collector) python_->PyGC_Enable();
+  if (!is_whole) throw std::bad_alloc();
   lock.lock();
   if (is_wanted_) result_ = std::move(result);
 }
