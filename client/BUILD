@@ -211,7 +211,10 @@ cc_test(
     srcs = ["target_test.cc"],
     deps = [
         ":target",
+        "//client/discovery:yaml",
+        "//client/store:xml",
         "//trace:test_folder",
+        "//trace:test_memory",
         "@deps//:gtest_main",
     ],
 )

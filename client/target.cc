@@ -29,6 +29,10 @@ absl::Status NotATarget(std::string_view word, std::string_view advice) {
   return absl::InvalidArgumentError(absl::StrCat("'", word.substr(0, 200), "' is not a target: ", advice));
 }
 
+absl::Status TooManyTargets() {
+  return absl::InvalidArgumentError(absl::StrCat("there are over ", kMaxHosts, " targets"));
+}
+
 Targets ParseAddresses(std::string_view word) {
   const size_t colon = word.rfind(':');
   if (colon == std::string_view::npos) return NotATarget(word, kForms);
@@ -71,8 +75,7 @@ Targets ParseSlurm(std::string_view word, std::string_view rest) {
   if (port == 0) return NotATarget(word, kPorts);
   if (what.empty()) return NotATarget(word, "write slurm:JOB or slurm:HOSTS, as in slurm:4711 or slurm:gpu[01-16]");
   if (!IsSlurmJob(what)) {
-    if (const absl::Status listed = ExpandHostList(what).status(); !listed.ok())
-      return NotATarget(word, listed.message());
+    if (const absl::Status listed = CheckHostList(what); !listed.ok()) return NotATarget(word, listed.message());
   }
   return std::vector<Target>{{Target::Kind::kSlurm, std::string(word), std::string(what), port}};
 }
@@ -92,6 +95,8 @@ Targets ParseKubernetes(std::string_view word, std::string_view rest) {
 }
 
 Targets ParseWord(std::string_view word) {
+  // Whatever takes a C string would see only the start of it.
+  if (absl::StrContains(word, '\0')) return NotATarget(word.substr(0, word.find('\0')), "a zero byte follows it");
   std::string_view rest = word;
   if (word == "local") return std::vector<Target>{{Target::Kind::kLocal, "local"}};
   if (absl::ConsumePrefix(&rest, "dns:")) return ParseDns(word, rest);
@@ -102,7 +107,7 @@ Targets ParseWord(std::string_view word) {
     if (pid == 0) return NotATarget(word, "a process id must follow pid:, as in pid:4711");
     return std::vector<Target>{{.kind = Target::Kind::kPid, .text = std::string(word), .pid = pid}};
   }
-  if (ParsePositive(word, INT32_MAX) != 0) {
+  if (word.size() <= 10 && ParsePositive(word, INT32_MAX) != 0) {
     return NotATarget(word, absl::StrCat("write pid:", word, " for a process, or localhost:", word, " for a port"));
   }
   return ParseAddresses(word);
@@ -127,6 +132,7 @@ Targets ReadTargetFile(const std::string& path) {
     for (line = absl::StripAsciiWhitespace(line.substr(0, line.find('#'))); !line.empty();) {
       const std::string_view word = TakeWord(line);
       Targets parsed = word.starts_with('@') ? NotATarget(word, "a file cannot name another file") : ParseWord(word);
+      if (parsed.ok() && targets.size() + parsed->size() > kMaxHosts) parsed = TooManyTargets();
       if (!parsed.ok())
         return absl::InvalidArgumentError(absl::StrCat(path, ":", number, ": ", parsed.status().message()));
       std::ranges::move(*parsed, std::back_inserter(targets));
@@ -147,6 +153,7 @@ absl::StatusOr<std::vector<Target>> ParseTargets(const std::vector<std::string>&
     for (Target& target : *parsed) {
       if (seen.insert(target.text).second) targets.push_back(std::move(target));
     }
+    if (targets.size() > kMaxHosts) return TooManyTargets();
   }
   return targets;
 }

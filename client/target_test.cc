@@ -3,9 +3,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/discovery/yaml.h"
+#include "client/store/xml.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
 #include "trace/test_folder.h"
+#include "trace/test_memory.h"
 
 namespace fleetprof::client {
 namespace {
@@ -33,6 +37,39 @@ TEST(TargetTest, AHostListIsExpanded) {
   EXPECT_THAT(Texts("r[1-2]n[9-10].dc,login:1"),
               ElementsAre("r1n9.dc:1", "r1n10.dc:1", "r2n9.dc:1", "r2n10.dc:1", "login:1"));
   EXPECT_THAT(ParseTargets({"n[1-999][1-999]:1"}).status().message(), HasSubstr("over 200000 hosts"));
+}
+
+TEST(TargetTest, WhatStandsForTooMuchIsRefusedInLittleMemory) {
+  const trace::TestFolder folder;
+  const std::string file = folder.path() / "hosts";
+  std::string wide, slurm;
+  for (int i = 0; i < 5000; ++i) wide += "n[1-99999]:1 ", slurm += "slurm:n[1-199999] ";
+  const trace::MemoryCap cap(256 << 20);
+  std::ofstream(file) << wide;
+  EXPECT_THAT(ParseTargets({"@" + file}).status().message(), HasSubstr("hosts:1: there are over 200000 targets"));
+  std::ofstream(file) << slurm;
+  EXPECT_EQ(ParseTargets({"@" + file}).value().size(), 1);
+  EXPECT_THAT(ParseTargets({"n[0-4294967295]:1"}).status().message(), HasSubstr("over 200000 hosts"));
+  EXPECT_THAT(ParseTargets({"n[" + std::string(300, '0') + ",1]:1"}).status().message(), HasSubstr("253 bytes"));
+  EXPECT_LT(ParseTargets({"n[" + std::string(9000, 'x') + "]:1"}).status().message().size(), 500);
+}
+
+TEST(TargetTest, AZeroByteHidesNothing) {
+  EXPECT_THAT(ParseTargets({std::string("[::1\0x]:1", 9)}).status().message(), HasSubstr("a zero byte"));
+}
+
+TEST(YamlTest, WhatStandsForTooMuchIsRefusedInLittleMemory) {
+  std::string aliases = "- &a " + std::string(1 << 20, 'x') + "\n";
+  for (int i = 0; i < 10'000; ++i) aliases += "- *a\n";
+  std::string many = "[";
+  for (int i = 0; i < 5'000'000; ++i) many += "a,";
+  const trace::MemoryCap cap(256 << 20);
+  for (const std::string& text : {aliases, many + "]", std::string(1 << 20, '['), std::string("&a [*a]")})
+    EXPECT_THAT(ParseYaml(text).status().message(), HasSubstr("too large or nested too deeply"));
+}
+
+TEST(XmlTest, ElementsNeverOverlap) {
+  EXPECT_THAT(XmlElements("<a><a><a>x</a><a /><a>y</a>", "a"), ElementsAre("<a><a>x", "y"));
 }
 
 TEST(TargetTest, ASelectorInAFileKeepsItsSpaces) {

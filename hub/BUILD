@@ -7,7 +7,10 @@ cc_library(
         "hub.cc",
     ],
     hdrs = ["hub.h"],
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//cli:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         ":access",
         "//hub/api:fleet_routes",

@@ -115,7 +115,7 @@ class RunningHub : public Hub {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Hub>> Hub::Start(HubOptions options) {
+absl::StatusOr<std::unique_ptr<Hub>> Hub::Start(HubOptions options, const Listen& listen) {
   absl::StatusOr<std::shared_ptr<client::Store>> store = client::OpenStore(options.logdir);
   if (!store.ok()) return store.status();
   if (absl::Status usable = (*store)->List(client::kRunsFolder).status(); !usable.ok()) return usable;
@@ -123,7 +123,7 @@ absl::StatusOr<std::unique_ptr<Hub>> Hub::Start(HubOptions options) {
   AllowMostDescriptors();
   // The API has limits of its own, and better words for them.
   options.http.max_body_bytes = options.max_upload_bytes + kLeastBodyBytes;
-  absl::StatusOr<std::unique_ptr<HttpServer>> server = HttpServer::Listen(options.http);
+  absl::StatusOr<std::unique_ptr<HttpServer>> server = listen(options.http);
   if (!server.ok()) return server.status();
   return std::make_unique<RunningHub>(std::move(options), *std::move(store), *std::move(server));
 }

@@ -42,7 +42,9 @@ struct HubOptions {
 
 class Hub {
  public:
-  static absl::StatusOr<std::unique_ptr<Hub>> Start(HubOptions options);
+  using Listen = std::function<absl::StatusOr<std::unique_ptr<HttpServer>>(const HttpOptions&)>;
+
+  static absl::StatusOr<std::unique_ptr<Hub>> Start(HubOptions options, const Listen& listen = HttpServer::Listen);
 
   // Stops serving. Captures and incidents in progress end early, and are saved.
   virtual ~Hub() = default;

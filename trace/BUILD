@@ -19,6 +19,7 @@ cc_library(
     srcs = ["report_json.cc"],
     hdrs = ["report_json.h"],
     deps = [
+        ":json_size",
         ":report",
         "@deps//:absl",
         "@deps//:json",
@@ -160,6 +161,7 @@ cc_library(
     srcs = ["threads_json.cc"],
     hdrs = ["threads_json.h"],
     deps = [
+        ":json_size",
         ":threads_report",
         "@deps//:absl",
         "@deps//:json",
@@ -174,4 +176,17 @@ cc_library(
         ":threads_report",
         "@deps//:absl",
     ],
+)
+
+cc_library(
+    name = "json_size",
+    hdrs = ["json_size.h"],
+    deps = ["@deps//:absl"],
+)
+
+cc_library(
+    name = "test_memory",
+    testonly = True,
+    hdrs = ["test_memory.h"],
+    deps = ["@deps//:gtest"],
 )

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
+#include "trace/json_size.h"
 
 namespace fleetprof::trace {
 namespace {
@@ -191,9 +192,10 @@ absl::StatusOr<CaptureReport> ReportFromJson(const Json& json) {
 }
 
 absl::StatusOr<CaptureReport> ReportFromJsonText(std::string_view text) {
-  // Copying a JSON value recurses, so deep nesting is pruned while parsing. A report has five levels.
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 16; };
-  const Json json = Json::parse(text, shallow, /*allow_exceptions=*/false);
+  constexpr size_t kMostValues = 50'000;
+  if (const absl::Status size = CheckJsonSize(text, kMostValues); !size.ok())
+    return absl::DataLossError(absl::StrCat("malformed capture report: ", size.message()));
+  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (json.is_discarded()) return absl::DataLossError("the capture report is not JSON");
   return ReportFromJson(json);
 }

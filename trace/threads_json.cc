@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "nlohmann/json.hpp"
+#include "trace/json_size.h"
 
 namespace fleetprof::trace {
 namespace {
@@ -118,10 +119,11 @@ std::string ToJsonText(const ThreadsReport& report, int64_t offset_ns) {
 }
 
 absl::StatusOr<std::shared_ptr<const ThreadsReport>> ThreadsFromJsonText(std::string_view text) {
-  // Copying a JSON value recurses, so deep nesting is pruned while parsing.
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 16; };
+  constexpr size_t kMostValues = 1'000'000;
+  if (const absl::Status size = CheckJsonSize(text, kMostValues); !size.ok())
+    return absl::DataLossError(absl::StrCat("the threads' states are malformed: ", size.message()));
   try {
-    const Json json = Json::parse(text, shallow);
+    const Json json = Json::parse(text);
     auto report = std::make_shared<ThreadsReport>(ThreadsReport{.since_unix_ns = Count(json, "since_unix_ns")});
     for (const Json& look : json.at("looks")) report->looks.push_back(ReadLook(look));
     if (report->looks.empty()) return absl::DataLossError("the threads' states are malformed: they hold no look");

@@ -15,6 +15,16 @@ constexpr uint64_t kSecond = 1'000'000'000;
 
 std::atomic<int64_t> now_ns = 0;
 
+TEST(RecordCacheTest, AnEntryWithAHugeNameOrAnUnknownKindIsDamage) {
+  std::string entry(96, 0);
+  const auto walk = [&] { return RecordCache::Walk(entry, [](const DeviceRecord&, std::string_view, uint64_t) {}); };
+  EXPECT_TRUE(walk());
+  entry[offsetof(Work, kind)] = 7;
+  EXPECT_FALSE(walk());
+  entry = std::string(92, 0) + "\xFF\xFF\xFF\xFF";
+  EXPECT_FALSE(walk());
+}
+
 class DeviceLogTest : public testing::Test {
  protected:
   void Open(uint64_t bytes) {

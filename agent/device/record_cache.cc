@@ -50,7 +50,7 @@ bool RecordCache::Walk(std::span<const char> buffer, Take take) {
   while (buffer.size() >= sizeof(Entry)) {
     Entry entry;
     std::memcpy(&entry, buffer.data(), sizeof entry);
-    if (SizeWith(entry.name_size) > buffer.size()) return false;
+    if (SizeWith(entry.name_size) > buffer.size() || entry.work.kind > WorkKind::kOverhead) return false;
     take({entry.work, entry.start, entry.end, entry.correlation}, {buffer.data() + sizeof entry, entry.name_size},
          entry.hint);
     buffer = buffer.subspan(SizeWith(entry.name_size));

@@ -1,4 +1,7 @@
-package(default_visibility = ["//agent:__subpackages__"])
+package(default_visibility = [
+    "//agent:__subpackages__",
+    "//tests/fuzz:__pkg__",
+])
 
 cc_library(
     name = "ring_file",
@@ -57,6 +60,7 @@ cc_library(
     visibility = [
         "//agent:__subpackages__",
         "//cli:__pkg__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [
         ":copies",

@@ -137,6 +137,7 @@ cc_library(
     visibility = [
         "//agent:__subpackages__",
         "//service:__pkg__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [":controller"],
 )

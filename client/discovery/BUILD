@@ -42,16 +42,29 @@ cc_library(
         "kubeconfig.cc",
         "kubeconfig.h",
         "kubernetes.cc",
-        "yaml.cc",
-        "yaml.h",
     ],
     hdrs = ["kubernetes.h"],
     deps = [
         ":address",
         ":program",
+        ":yaml",
         "//client/http",
         "//local:settings",
         "//local:text_file",
+        "@deps//:json",
+    ],
+)
+
+cc_library(
+    name = "yaml",
+    srcs = ["yaml.cc"],
+    hdrs = ["yaml.h"],
+    visibility = [
+        "//client:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
+    deps = [
+        "@deps//:absl",
         "@deps//:json",
         "@net_deps//:yaml",
     ],

@@ -10,7 +10,12 @@
 
 namespace fleetprof::client {
 
-// The names, in order. A range keeps the width of its first number. INVALID_ARGUMENT says what is wrong.
+inline constexpr size_t kMaxHosts = 200'000;
+
+// INVALID_ARGUMENT says what is wrong. It takes no longer for a wide range than for a narrow one.
+absl::Status CheckHostList(std::string_view list);
+
+// The names, in order, or the same error. A range keeps the width of its first number.
 absl::StatusOr<std::vector<std::string>> ExpandHostList(std::string_view list);
 
 }  // namespace fleetprof::client

@@ -28,6 +28,7 @@ cc_library(
     ],
     deps = [
         ":aws",
+        ":xml",
         "//client/http",
         "//local:openssl",
         "//local:registry",
@@ -43,15 +44,14 @@ cc_library(
     srcs = [
         "aws_credentials.cc",
         "aws_settings.cc",
-        "xml.cc",
     ],
     hdrs = [
         "aws_credentials.h",
         "aws_settings.h",
-        "xml.h",
     ],
     visibility = ["//visibility:private"],
     deps = [
+        ":xml",
         "//client/http",
         "//local:text_file",
         "@deps//:absl",
@@ -84,4 +84,15 @@ cc_test(
         "//trace:test_folder",
         "@deps//:gtest_main",
     ],
+)
+
+cc_library(
+    name = "xml",
+    srcs = ["xml.cc"],
+    hdrs = ["xml.h"],
+    visibility = [
+        "//client:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
+    deps = ["@deps//:absl"],
 )

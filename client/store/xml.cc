@@ -39,9 +39,13 @@ std::vector<std::string_view> XmlElements(std::string_view xml, std::string_view
     xml.remove_prefix(at + opening.size());
     if (!xml.starts_with('>') && !xml.starts_with(' ')) continue;
     const size_t begin = xml.find('>');
-    const size_t end = xml.find(closing, begin);
+    if (begin == std::string_view::npos) break;
+    const bool is_empty = begin > 0 && xml[begin - 1] == '/';
+    const size_t end = is_empty ? begin : xml.find(closing, begin);
     if (end == std::string_view::npos) break;
-    if (begin == 0 || xml[begin - 1] != '/') elements.push_back(xml.substr(begin + 1, end - begin - 1));
+    if (!is_empty) elements.push_back(xml.substr(begin + 1, end - begin - 1));
+    // No byte is in two elements, so neither the search nor the result can outgrow the text.
+    xml.remove_prefix(end);
   }
   return elements;
 }

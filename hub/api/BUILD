@@ -89,3 +89,14 @@ cc_library(
         "@deps//:absl",
     ],
 )
+
+cc_test(
+    name = "router_test",
+    size = "small",
+    srcs = ["router_test.cc"],
+    deps = [
+        ":router",
+        "//trace:test_memory",
+        "@deps//:gtest_main",
+    ],
+)

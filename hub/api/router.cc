@@ -111,7 +111,9 @@ Fields Call::Body() const {
   std::string body;
   const bool whole =
       request.read_body([&](std::string_view piece) { return body.append(piece).size() <= kMaxJsonBytes; });
-  return Fields(whole ? body : "");
+  if (body.size() > kMaxJsonBytes)
+    return Fields(absl::OutOfRangeError(absl::StrCat("the body is larger than ", kMaxJsonBytes >> 20, " MiB")));
+  return Fields(whole ? std::string_view(body) : "");
 }
 
 void MakeAttachment(Response& response, std::string_view file_name) {

@@ -33,7 +33,7 @@ Json Locate(const OpenRun& run, size_t place, const lod::Placed& at) {
                        {"depth", at.depth},
                        {"name", Text(index.name(*at.slice))},
                        {"kind", KindName(index.label(at.slice->label).kind)},
-                       {"start_ns", at.slice->start + process.shift},
+                       {"start_ns", lod::Plus(at.slice->start, process.shift)},
                        {"duration_ns", at.slice->duration}});
 }
 
@@ -55,11 +55,12 @@ class Picture {
     int64_t reach = from_ - process.shift;
     text_ += R"("cells":[)";
     index.TreeOf(row).Draw(reach, to_ - process.shift, pixel_, [&](const lod::SliceNode& node, uint64_t first) {
-      const int64_t width = node.end - node.start;
-      const int64_t busy = node.busy >= width ? 100 : static_cast<int64_t>(100.0 * double(node.busy) / double(width));
+      const int64_t width = lod::Minus(node.end, node.start);
+      const int64_t filled = std::max<int64_t>(node.busy, 0);
+      const int64_t busy = filled >= width ? 100 : static_cast<int64_t>(100.0 * double(filled) / double(width));
       if (node.label < names.size() && names[node.label] == 0) names[node.label] = NameOf(index, node.label) + 1;
       const uint32_t name = node.label < names.size() ? names[node.label] - 1 : NameOf(index, node.label);
-      Append({node.start - std::exchange(reach, node.end), width, name, node.count, busy});
+      Append({lod::Minus(node.start, std::exchange(reach, node.end)), width, name, node.count, busy});
       if (has_numbers) numbers.Add(index.StepNumber(row, first));
     });
     EndList();
@@ -70,7 +71,7 @@ class Picture {
     const lod::Tree<lod::SampleNode> tree = process.index().TreeOf(track);
     Json samples = Json::Array();
     const auto add = [&](const lod::SampleNode& node, uint64_t = 0) {
-      samples.Add(node.start + process.shift).Add(node.min).Add(node.max).Add(node.last);
+      samples.Add(lod::Plus(node.start, process.shift)).Add(node.min).Add(node.max).Add(node.last);
     };
     // The sample before the window gives the value at its left edge.
     const std::span<const lod::Sample> all = process.index().samples(track);

@@ -161,9 +161,9 @@ class RunSearch {
       const std::optional<lod::Placed> at = forwards
                                                 ? search.Next(process.record(), position, limit - process.shift)
                                                 : search.Previous(process.record(), position, limit - process.shift);
-      if (!at || (forwards && nearest && at->slice->start + process.shift == limit)) continue;
+      if (!at || (forwards && nearest && lod::Plus(at->slice->start, process.shift) == limit)) continue;
       nearest = {place, *at};
-      limit = at->slice->start + process.shift;
+      limit = lod::Plus(at->slice->start, process.shift);
     }
     return nearest;
   }

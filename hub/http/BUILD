@@ -50,6 +50,7 @@ cc_library(
     srcs = ["fields.cc"],
     hdrs = ["fields.h"],
     deps = [
+        "//trace:json_size",
         "@deps//:absl",
         "@deps//:json",
     ],

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
+#include "trace/json_size.h"
 
 namespace fleetprof::hub {
 
@@ -19,14 +20,22 @@ struct Fields::Members {
     return std::nullopt;
   }
 
-  nlohmann::json unread;
+  nlohmann::json unread = nlohmann::json::object();
 };
 
-Fields::Fields(std::string_view json)
-    : members_(new Members{nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false)}) {
-  if (members_->unread.is_object()) return;
-  members_->unread = nlohmann::json::object();
-  status_ = absl::InvalidArgumentError("a JSON object was expected");
+Fields::Fields(absl::Status fault) : members_(std::make_unique<Members>()), status_(std::move(fault)) {}
+
+Fields::Fields(std::string_view json) : Fields(absl::OkStatus()) {
+  // Room for the ids of the largest fleet.
+  constexpr size_t kMostValues = 250'000;
+  if (const absl::Status size = trace::CheckJsonSize(json, kMostValues); !size.ok()) {
+    status_ = absl::InvalidArgumentError(absl::StrCat("the JSON is too large: ", size.message()));
+  } else if (nlohmann::json parsed = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+             parsed.is_object()) {
+    members_->unread = std::move(parsed);
+  } else {
+    status_ = absl::InvalidArgumentError("a JSON object was expected");
+  }
 }
 
 Fields::Fields(Fields&&) noexcept = default;

@@ -20,6 +20,8 @@ namespace fleetprof::hub {
 class Fields {
  public:
   explicit Fields(std::string_view json);
+  // For a text that could not be had. It has no members, and this status.
+  explicit Fields(absl::Status fault);
   Fields(Fields&&) noexcept;
   ~Fields();
 

@@ -39,6 +39,7 @@ cc_library(
     visibility = [
         "//cli:__pkg__",
         "//hub:__subpackages__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//trace/convert",

@@ -1,4 +1,7 @@
-package(default_visibility = ["//hub:__subpackages__"])
+package(default_visibility = [
+    "//hub:__subpackages__",
+    "//tests/fuzz:__pkg__",
+])
 
 cc_library(
     name = "format",
@@ -84,6 +87,7 @@ cc_test(
         ":index",
         ":writer",
         "//trace:test_folder",
+        "//trace:test_memory",
         "@deps//:gtest_main",
     ],
 )

@@ -15,9 +15,6 @@
 
 namespace fleetprof::trace::lod {
 
-template <typename T>
-concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T>;
-
 // With `kReads` it fills the values from its bytes, and otherwise it leaves them alone and collects bytes.
 template <bool kReads>
 class Codec {
@@ -29,7 +26,17 @@ class Codec {
     (Pass(values), ...);
   }
 
-  // False if the bytes ran out.
+  // For an enum of one byte, whose values run from 0 to `last`.
+  template <typename T>
+  void Choice(T& value, T last) {
+    static_assert(sizeof(T) == 1);
+    auto number = static_cast<uint8_t>(value);
+    Pass(number);
+    ok_ = ok_ && number <= static_cast<uint8_t>(last);
+    if (kReads && ok_) value = static_cast<T>(number);
+  }
+
+  // False if the bytes ran out, or stood for no value.
   bool ok() const { return ok_; }
   std::string& output() { return output_; }
 
@@ -51,22 +58,24 @@ class Codec {
     uint64_t count = items.size();
     Pass(count);
     if (kReads) ok_ = ok_ && count <= input_.size();
-    if (kReads) items.resize(ok_ ? count : 0);
-    if constexpr (Plain<typename Items::value_type>) {
+    if constexpr (std::is_arithmetic_v<typename Items::value_type>) {
+      if (kReads) items.resize(ok_ ? count : 0);
       Copy(items.data(), items.size() * sizeof items[0]);
     } else {
-      for (auto& item : items) Pass(item);
+      // Room comes with the data: an item may take a hundred times the memory of the byte that vouches for it.
+      for (uint64_t at = 0; at < count && ok_; ++at) Pass(kReads ? items.emplace_back() : items[at]);
     }
   }
 
   template <typename T>
   void Pass(T& value) {
-    if constexpr (Plain<T>) {
+    if constexpr (std::is_arithmetic_v<T>) {
       Copy(&value, sizeof value);
     } else {
       Fields(*this, value);
     }
   }
+  void Pass(bool& flag) { Choice(flag, true); }
   void Pass(std::string& text) { PassList(text); }
   template <typename T>
   void Pass(std::vector<T>& items) {

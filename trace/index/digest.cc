@@ -14,6 +14,14 @@ namespace fleetprof::trace::lod {
 
 // These are outside the unnamed namespace, where the codec would not find them.
 template <typename C>
+void Fields(C& codec, Kind& kind) {
+  codec.Choice(kind, Kind::kCounter);
+}
+template <typename C>
+void Fields(C& codec, TriggerKind& kind) {
+  codec.Choice(kind, TriggerKind::kCrash);
+}
+template <typename C>
 void Fields(C& codec, TimeRange& range) {
   codec(range.start, range.duration);
 }

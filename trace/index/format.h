@@ -33,11 +33,19 @@ struct Array {
   uint64_t count = 0;
 };
 
+// Opening an index reads none of its slices, so after damage their times may be anything. These wrap around.
+constexpr int64_t Plus(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+constexpr int64_t Minus(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+}
+
 inline constexpr int kLabelBits = 28;
 inline constexpr int kArgsBits = 36;
 
 struct Slice {
-  int64_t end() const { return start + duration; }
+  int64_t end() const { return Plus(start, duration); }
 
   int64_t start;
   int64_t duration;
@@ -54,7 +62,7 @@ struct SliceNode {
   }
   void Absorb(const SliceNode& next) {
     end = next.end;
-    busy += next.busy;
+    busy = Plus(busy, next.busy);
     count += next.count;
     if (next.longest > longest) longest = next.longest, label = next.label;
   }

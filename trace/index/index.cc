@@ -6,8 +6,35 @@
 #include "absl/strings/str_cat.h"
 #include "trace/index/mapped_file.h"
 #include "trace/model/json_text.h"
+#include "trace/model/process_builder.h"
 
 namespace fleetprof::trace::lod {
+
+namespace {
+
+// As ProcessBuilder leaves them.
+bool HasSoundTimes(const ProcessRecord& process) {
+  return process.epoch_unix_ns >= 0 && process.epoch_unix_ns <= kMaxTime && process.begin >= -kMaxTime &&
+         process.begin <= process.work_begin && process.work_begin <= process.end && process.end <= 2 * kMaxTime &&
+         process.end - kMaxTime <= process.begin;
+}
+
+// Whether the owners' ranges follow one another, cover the items, and are those that the items name.
+template <typename Owner, typename Count, typename Item>
+bool AreSharedOut(std::span<const Owner> owners, uint32_t Owner::* first, Count Owner::* count,
+                  std::span<const Item> items, uint32_t Item::* owner) {
+  uint64_t next = 0;
+  for (size_t place = 0; place < owners.size(); ++place) {
+    if (owners[place].*first != next) return false;
+    for (const Item& item : items.subspan(next, owners[place].*count)) {
+      if (item.*owner != place) return false;
+    }
+    next += owners[place].*count;
+  }
+  return next == items.size();
+}
+
+}  // namespace
 
 absl::StatusOr<Index> Index::Open(const std::filesystem::path& path) {
   absl::StatusOr<std::shared_ptr<const std::string_view>> bytes = MapFile(path);
@@ -46,8 +73,11 @@ bool Index::IsSound() const {
     return row.track < all.tracks.count && Holds(row.slices) && Holds(row.nodes) && Holds(row.extras) &&
            row.nodes.count == NodeCount(row.slices.count);
   };
-  return std::ranges::all_of(processes(), sound_process) && std::ranges::all_of(tracks(), sound_track) &&
-         std::ranges::all_of(Get(all.rows), sound_row);
+  return std::ranges::all_of(processes(), sound_process) && std::ranges::all_of(processes(), HasSoundTimes) &&
+         std::ranges::all_of(tracks(), sound_track) && std::ranges::all_of(Get(all.rows), sound_row) &&
+         AreSharedOut(processes(), &ProcessRecord::first_track, &ProcessRecord::track_count, tracks(),
+                      &TrackRecord::process) &&
+         AreSharedOut(tracks(), &TrackRecord::first_row, &TrackRecord::row_count, Get(all.rows), &RowRecord::track);
 }
 
 const LabelRecord& Index::label(uint64_t id) const {

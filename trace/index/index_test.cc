@@ -6,12 +6,14 @@
 #include <set>
 #include <tuple>
 
+#include "absl/crc/crc32c.h"
 #include "gtest/gtest.h"
 #include "trace/index/digest.h"
 #include "trace/index/queries.h"
 #include "trace/index/writer.h"
 #include "trace/model/process_builder.h"
 #include "trace/test_folder.h"
+#include "trace/test_memory.h"
 
 namespace fleetprof::trace::lod {
 namespace {
@@ -190,10 +192,53 @@ TEST_F(IndexTest, RefusesAFileThatIsCutShortOrOfAnotherVersion) {
   const std::string whole = Contents(path_);
   std::string newer = whole;
   ++newer[whole.size() - sizeof(Trailer) + offsetof(Trailer, version)];
-  for (const std::string& bytes : {whole.substr(0, whole.size() - 8), whole.substr(4096), newer}) {
+  for (const std::string& bytes : {whole.substr(0, whole.size() - 8), whole.substr(4096), newer, std::string()}) {
     std::ofstream(folder_.path() / "other") << bytes;
     EXPECT_TRUE(absl::IsDataLoss(Index::Open(folder_.path() / "other").status()));
+    EXPECT_TRUE(absl::IsDataLoss(Digest::Open(folder_.path() / "other").status()));
   }
+}
+
+TEST_F(IndexTest, RefusesTablesThatContradictEachOtherOrTheFilesSize) {
+  const std::string whole = Contents(path_);
+  const size_t trailer_at = whole.size() - sizeof(Trailer);
+  const auto trailer = *reinterpret_cast<const Trailer*>(&whole[trailer_at]);
+  const MemoryCap cap(64 << 20);
+  for (const auto& [at, value] : std::initializer_list<std::pair<size_t, uint64_t>>{
+           {trailer_at + offsetof(Trailer, labels) + 8, uint64_t{1} << 60},
+           {trailer.processes.offset + offsetof(ProcessRecord, begin), uint64_t{1} << 63},
+           {trailer.processes.offset + offsetof(ProcessRecord, track_count), 1},
+           {trailer.rows.offset + offsetof(RowRecord, first_slice), uint64_t{1} << 32}}) {  // Its track, in truth.
+    std::ofstream(folder_.path() / "other")
+        << std::string(whole).replace(at, 8, reinterpret_cast<const char*>(&value), 8);
+    EXPECT_TRUE(absl::IsDataLoss(Index::Open(folder_.path() / "other").status())) << at;
+  }
+}
+
+TEST_F(IndexTest, TheSliceNearestToATimeIsInItsRowHoweverFarTheReach) {
+  const RowRecord& row = index_.rows(TrackOf(TrackStyle::kThread))[0];
+  const Slice& first = index_.slices(row)[0];
+  EXPECT_EQ(SliceAt(index_, row, first.start - INT64_MAX / 2, INT64_MAX)->slice, &first);
+  EXPECT_FALSE(SliceAt(index_, RowRecord{}, 0, INT64_MAX));
+}
+
+TEST(DigestTest, RefusesCountsAndKindsThatOnlyItsChecksumVouchesFor) {
+  const TestFolder folder;
+  const auto bytes_of = [](auto value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
+  const auto open_with = [&](const std::string& part) {
+    std::ofstream file(folder.path() / "digest");
+    file << bytes_of(kMagic) << bytes_of(kVersion);
+    for (int i = 0; i < 6; ++i) file << bytes_of(part.size()) << bytes_of(absl::ComputeCrc32c(part)) << part;
+    file.close();
+    return Digest::Open(folder.path() / "digest").value();
+  };
+  const MemoryCap cap(64 << 20);
+  EXPECT_TRUE(
+      absl::IsDataLoss(open_with(bytes_of(uint64_t{1} << 20) + std::string(1 << 20, '\xFF')).Profiles(true).status()));
+  const std::string one = bytes_of(uint64_t{1});
+  const auto flame_of = [&](char kind) { return one + one + std::string(12, 0) + kind + std::string(24, 0); };
+  EXPECT_EQ(open_with(flame_of(1)).Flames().value()[0][0].kind, Kind::kStep);
+  EXPECT_TRUE(absl::IsDataLoss(open_with(flame_of(99)).Flames().status()));
 }
 
 }  // namespace

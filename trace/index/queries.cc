@@ -41,10 +41,10 @@ uint64_t CountBefore(const RowRecord& row, std::span<const Slice> slices, Search
 std::optional<Placed> SliceAt(const Index& index, const RowRecord& row, int64_t time, int64_t reach) {
   const std::span<const Slice> slices = index.slices(row);
   const uint64_t after = FirstAfter(slices, time);
-  const int64_t to_left = after == 0 ? INT64_MAX : std::max<int64_t>(0, time - slices[after - 1].end());
-  const int64_t to_right = after == slices.size() ? INT64_MAX : slices[after].start - time;
-  if (std::min(to_left, to_right) > reach) return std::nullopt;
-  return index.Place(row, to_left <= to_right ? after - 1 : after);
+  const int64_t to_left = after == 0 ? INT64_MAX : std::max<int64_t>(0, Minus(time, slices[after - 1].end()));
+  const int64_t to_right = after == slices.size() ? INT64_MAX : Minus(slices[after].start, time);
+  if (slices.empty() || std::min(to_left, to_right) > reach) return std::nullopt;
+  return index.Place(row, after > 0 && to_left <= to_right ? after - 1 : after);
 }
 
 std::vector<Placed> Enclosing(const Index& index, const Placed& inner) {

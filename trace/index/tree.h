@@ -67,12 +67,13 @@ class Tree {
     uint64_t group_leaf = 0;
     int64_t pixel_end = 0;
     auto add = [&](const Node& node, uint64_t leaf) {
-      const bool wide = node.end - node.start > pixel;
+      const bool wide = Minus(node.end, node.start) > pixel;
       if (group && !wide && node.start < pixel_end) return group->Absorb(node);
       if (group) visit(*group, group_leaf);
       group = node;
       group_leaf = leaf;
-      pixel_end = wide ? node.start : node.start - (node.start % pixel + pixel) % pixel + pixel;
+      const int64_t into_pixel = node.start % pixel + (node.start % pixel < 0 ? pixel : 0);
+      pixel_end = wide ? node.start : Plus(node.start, pixel - into_pixel);
     };
     if (!leaves_.empty()) Descend(levels_.size(), 0, 1, {from, to, pixel}, add);
     if (group) visit(*group, group_leaf);
@@ -94,7 +95,7 @@ class Tree {
       const Node node = At(level, at);
       if (node.start > window.to) return;
       if (node.end < window.from) continue;
-      if (level == 0 || node.end - node.start <= window.pixel) {
+      if (level == 0 || Minus(node.end, node.start) <= window.pixel) {
         add(node, at << (4 * level));
       } else {
         Descend(level - 1, at * kFanout, (at + 1) * kFanout, window, add);

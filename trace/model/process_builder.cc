@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -149,15 +150,13 @@ absl::StatusOr<Process> ProcessBuilder::Finish() && {
   std::erase_if(flow_ends_, [](const FlowEnd& end) { return end.track == kNoEvent; });
 
   if (absl::Status measured = Measure(); !measured.ok()) return measured;
+  // Files describe every device of the machine, used or not.
+  std::map<int64_t, Device> described = std::exchange(process_.devices, {});
   for (Track& track : process_.tracks) {
     Sort(track);
     if (track.kind == TrackKind::kThread || track.kind == TrackKind::kMarkers) Nest(track);
-    if (track.device) process_.devices.try_emplace(*track.device);
+    if (track.device) process_.devices.try_emplace(*track.device, std::move(described[*track.device]));
   }
-  // Files describe every device of the machine, used or not.
-  std::erase_if(process_.devices, [&](const auto& device) {
-    return std::ranges::none_of(process_.tracks, [&](const Track& track) { return track.device == device.first; });
-  });
   LinkLaunches();
   JoinFlows();
   return std::move(process_);

@@ -38,6 +38,7 @@ cc_library(
     hdrs = [
         "decoders.h",
         "input.h",
+        "limits.h",
         "options.h",
     ],
     visibility = ["//visibility:private"],
@@ -107,5 +108,18 @@ cc_library(
         "//trace/model",
         "//trace/model:wording",
         "@deps//:absl",
+    ],
+)
+
+cc_test(
+    name = "read_test",
+    size = "medium",
+    srcs = ["read_test.cc"],
+    deps = [
+        ":read",
+        "//trace:test_folder",
+        "//trace:test_memory",
+        "@deps//:gtest_main",
+        "@deps//:zstd",
     ],
 )

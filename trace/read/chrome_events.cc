@@ -10,6 +10,7 @@
 #include "trace/model/chrome_names.h"
 #include "trace/model/classify.h"
 #include "trace/model/wording.h"
+#include "trace/read/limits.h"
 #include "trace/report_json.h"
 #include "trace/threads_json.h"
 #include "trace/utf8.h"
@@ -153,8 +154,9 @@ EventRef ChromeEvents::AddRange(Thread& thread, const ChromeEvent& event, int64_
   return {track, tracks_[track].size() - 1};
 }
 
-void ChromeEvents::AddCounters(Thread& thread, const ChromeEvent& event, int64_t time) {
+absl::Status ChromeEvents::AddCounters(Thread& thread, const ChromeEvent& event, int64_t time) {
   const std::string name(Text(event.name));
+  if (name.size() > kMaxTitleBytes && event.args.size() > 1) return TitleTooLong("the name of a group of counters");
   for (const auto& [key, value] : event.args) {
     const std::optional<double> number = JsonDouble(value);
     if (!number) {
@@ -167,6 +169,7 @@ void ChromeEvents::AddCounters(Thread& thread, const ChromeEvent& event, int64_t
                            {.start = time, .label = symbols_.Intern(label), .id = std::bit_cast<uint64_t>(*number)});
     ++events_;
   }
+  return absl::OkStatus();
 }
 
 uint64_t ChromeEvents::KeyOf(const ChromeEvent& event) {
@@ -199,6 +202,7 @@ absl::Status ChromeEvents::AddTimed(char phase, Thread& thread, const ChromeEven
       break;
     case 'E':
       thread.ranges.End(*time, Intern(event.name), ReadArgs(event));
+      ++ends_;
       break;
     case 'b':
     case 'S':
@@ -207,19 +211,22 @@ absl::Status ChromeEvents::AddTimed(char phase, Thread& thread, const ChromeEven
     case 'e':
     case 'F':
       async_ranges_.End(async_key(), *time, ReadArgs(event));
+      ++ends_;
       break;
     case 'C':
-      AddCounters(thread, event, *time);
+      if (absl::Status added = AddCounters(thread, event, *time); !added.ok()) return added;
       break;
     case 's':
     case 't':
     case 'f':
       AddFlowEnd(phase, thread, event, *time);
+      ++ends_;
       break;
     default:
       AddRange(thread, event, *time, 0, /*async=*/phase == 'n');
   }
-  return events_ > options_.max_events ? TooManyEvents(options_) : absl::OkStatus();
+  if (steps_inferred_from_.size() > kMaxTitleBytes) return TitleTooLong("the origin of the steps");
+  return std::max(events_, ends_) > options_.max_events ? TooManyEvents(options_) : absl::OkStatus();
 }
 
 absl::Status ChromeEvents::AddProcessMetadata(Group& group, const ChromeEvent& event) {
@@ -230,6 +237,7 @@ absl::Status ChromeEvents::AddProcessMetadata(Group& group, const ChromeEvent& e
   }
   group.process = number("process").value_or(0);
   Process& process = stated_processes_[*group.process];
+  if (stated_processes_.size() > kMaxListed) return TooManyListed("processes");
   if (const std::optional<int64_t> device = number("device")) {
     group.device = device;
     process.devices[*device] = {text("name"), text("vendor")};
@@ -246,6 +254,7 @@ absl::Status ChromeEvents::AddProcessMetadata(Group& group, const ChromeEvent& e
   JsonCursor warnings(event.Argument("warnings").raw);
   for (bool more = warnings.Enter('['); more; more = warnings.Continue(']')) {
     process.warnings.emplace_back(Text(warnings.Value()));
+    if (process.warnings.size() > kMaxListed) return TooManyListed("warnings");
   }
   return absl::OkStatus();
 }
@@ -263,6 +272,7 @@ absl::Status ChromeEvents::AddMetadata(Thread& thread, const ChromeEvent& event)
 }
 
 absl::Status ChromeEvents::Add(const ChromeEvent& event) {
+  if (event.args.size() > kMaxListed) return TooManyListed("arguments to one event");
   constexpr std::string_view kPhases = "XfsBEMiIbenSFCtR";
   const std::string_view phase = event.phase.raw;
   if (phase.size() != 1 || kPhases.find(phase[0]) == std::string_view::npos) {
@@ -345,9 +355,10 @@ absl::StatusOr<std::vector<Process>> ChromeEvents::Finish(const ChromeHeader& he
     track.name = track.kind == TrackKind::kCounters ? "counters"
                  : !thread.name.empty()             ? thread.name
                                                     : absl::StrCat(noun, IdText(thread.tid));
+    if (!group.process && track.device && header.devices.contains(*track.device))
+      process.devices.try_emplace(*track.device, header.devices.at(*track.device));
     if (!group.process && process.tracks.size() == 1) {
       process.identity = header.identity;
-      process.devices = header.devices;
       if (track.device) continue;
       process.identity.pid = thread.pid.second == 0 ? thread.pid.first : 0;
       process.identity.command = group.name.empty() ? symbols_.text(thread.pid.second) : group.name;

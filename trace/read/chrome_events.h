@@ -77,7 +77,7 @@ class ChromeEvents {
   uint32_t FindTrack(Thread& thread, TrackKind kind, const ChromeEvent& event);
   EventRef AddRange(Thread& thread, const ChromeEvent& event, int64_t time, int64_t duration, bool async);
   absl::Status AddTimed(char phase, Thread& thread, const ChromeEvent& event);
-  void AddCounters(Thread& thread, const ChromeEvent& event, int64_t time);
+  absl::Status AddCounters(Thread& thread, const ChromeEvent& event, int64_t time);
   void AddFlowEnd(char phase, Thread& thread, const ChromeEvent& event, int64_t time);
   absl::Status AddMetadata(Thread& thread, const ChromeEvent& event);
   absl::Status AddProcessMetadata(Group& group, const ChromeEvent& event);
@@ -97,6 +97,7 @@ class ChromeEvents {
   std::map<std::string, uint64_t> skipped_;  // By phase.
   std::string steps_inferred_from_;
   uint64_t events_ = 0;
+  uint64_t ends_ = 0;  // Of ranges and of flows. They take memory too, until they are paired.
   uint64_t negative_durations_ = 0;
   bool guessed_encoding_ = false;
   std::string scratch_;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "trace/read/chrome_events.h"
+#include "trace/read/limits.h"
 #include "trace/utf8.h"
 
 namespace fleetprof::trace {
@@ -41,6 +42,8 @@ void ParseEvent(JsonCursor& cursor, ChromeEvent& event) {
     event.empty = false;
     if (key.raw == "args" && cursor.Peek() == '{') {
       for (bool inner = cursor.Enter('{'); inner; inner = cursor.Continue('}')) {
+        // One too many is enough to have the event refused.
+        if (event.args.size() > kMaxListed) event.args.pop_back();
         new (&event.args.emplace_back()) JsonMember{cursor.Key(), cursor.Value()};
       }
     } else if (JsonValue* field = FieldOf(event, key.plain ? key.raw : JsonText(key, scratch))) {
@@ -60,15 +63,16 @@ JsonValue MemberOf(const JsonValue& object, std::string_view key) {
   return {};
 }
 
+// Until `visit` returns false.
 template <typename Visitor>
 void ForEachElement(const JsonValue& array, Visitor visit) {
   JsonCursor cursor(array.raw);
   for (bool more = array.type == JsonValue::kArray && cursor.Enter('['); more; more = cursor.Continue(']')) {
-    visit(cursor.Value());
+    if (!visit(cursor.Value())) return;
   }
 }
 
-void ReadHeaderField(std::string_view key, const JsonValue& value, ChromeHeader& header) {
+absl::Status ReadHeaderField(std::string_view key, const JsonValue& value, ChromeHeader& header) {
   std::string scratch;
   if (key == "schemaVersion") {
     header.from_pytorch = true;
@@ -86,13 +90,18 @@ void ReadHeaderField(std::string_view key, const JsonValue& value, ChromeHeader&
                            : absl::StrContains(name, "AMD")                                      ? "AMD"
                                                                                                  : "";
       header.devices[JsonScaled(MemberOf(device, "id")).value_or(0)] = {name, vendor};
+      return header.devices.size() <= kMaxListed;
     });
   } else if (key == "WARNING" || key == "ERROR") {
     // Where PyTorch tells of records that it dropped.
     ForEachElement(value, [&](const JsonValue& line) {
       header.warnings.emplace_back(absl::StripAsciiWhitespace(JsonText(line, scratch)));
+      return header.warnings.size() <= kMaxListed;
     });
   }
+  if (header.identity.host.size() > kMaxTitleBytes) return TitleTooLong("the host's name");
+  if (header.devices.size() > kMaxListed) return TooManyListed("devices");
+  return header.warnings.size() > kMaxListed ? TooManyListed("warnings") : absl::OkStatus();
 }
 
 class ChromeReader {
@@ -206,8 +215,9 @@ class ChromeReader {
           value = cursor.Value();
           if (cursor.Peek() == 0) cursor.Fail("',' or '}'");  // A number may go on.
         };
+        const uint64_t offset = input_.offset();
         if (!Parse(parse)) return false;
-        ReadHeaderField(key, value, header_);
+        if (absl::Status read = ReadHeaderField(key, value, header_); !read.ok()) return Fail(offset, read);
       }
       if (!Take(',') && Peek() != '}') return Expected("',' or '}'");
     }

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "trace/read/decoders.h"
+#include "trace/read/limits.h"
 
 namespace fleetprof::trace {
 namespace {
@@ -29,6 +30,28 @@ class FileSource : public ByteSource {
 
  private:
   int fd_;
+};
+
+// Stops a decoder whose output is out of all proportion to what has been read of the file.
+class Bounded : public ByteSource {
+ public:
+  Bounded(std::unique_ptr<ByteSource> decoder, int fd) : decoder_(std::move(decoder)), fd_(fd) {}
+
+  absl::StatusOr<size_t> Read(std::span<char> out) override {
+    absl::StatusOr<size_t> size = decoder_->Read(out);
+    given_ += size.value_or(0);
+    if (given_ <= kFreelyUnpackedBytes || given_ / kMaxExpansion <= static_cast<uint64_t>(lseek(fd_, 0, SEEK_CUR)))
+      return size;
+    return absl::ResourceExhaustedError(absl::StrCat("it unpacks to more than ", FormatCount(kMaxExpansion),
+                                                     " times its size. If it is a trace, unpack it first"));
+  }
+
+  bool cut_short() const override { return decoder_->cut_short(); }
+
+ private:
+  std::unique_ptr<ByteSource> decoder_;
+  int fd_;
+  uint64_t given_ = 0;
 };
 
 absl::StatusOr<int> CopyToTemporaryFile(int pipe) {
@@ -80,7 +103,7 @@ void Input::Rewind() {
     Fill(4);
     const DecoderFactory decoder = layer < kMaxLayers && status_.ok() ? DecoderFor(window()) : nullptr;
     if (decoder == nullptr) return;
-    source_ = decoder(Prepend(std::string(window()), std::move(source_)));
+    source_ = std::make_unique<Bounded>(decoder(Prepend(std::string(window()), std::move(source_))), fd_);
     decoded_ = true;
   }
 }

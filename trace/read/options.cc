@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "trace/model/wording.h"
+#include "trace/read/limits.h"
 
 namespace fleetprof::trace {
 
 uint64_t DefaultMaxEvents() {
   static const uint64_t limit = [] {
-    constexpr uint64_t kBytesPerEvent = 48;
     auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
     for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
       if (uint64_t allowed = 0; std::ifstream(file) >> allowed) memory = std::min(memory, allowed);

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "trace/model/classify.h"
+#include "trace/read/limits.h"
 #include "trace/xplane_names.h"
 
 namespace fleetprof::trace {
@@ -293,7 +294,8 @@ Label PlaneDecoder::MakeLabel(const EventType& type, const Facts& facts, TrackKi
   return label;
 }
 
-bool PlaneDecoder::AddEvent(std::string_view bytes, uint32_t track, int64_t line_start_ns) {
+absl::Status PlaneDecoder::AddEvent(std::string_view bytes, uint32_t track, int64_t line_start_ns) {
+  const auto malformed = [] { return absl::DataLossError("an event is malformed"); };
   uint64_t type_id = 0;
   int64_t offset_ps = 0;
   int64_t duration_ps = 0;
@@ -314,10 +316,10 @@ bool PlaneDecoder::AddEvent(std::string_view bytes, uint32_t track, int64_t line
     }
   }
   int64_t end_ps = 0;
-  if (!reader.ok()) return false;
+  if (!reader.ok()) return malformed();
   if (!timed || duration_ps < 0 || __builtin_add_overflow(offset_ps, duration_ps, &end_ps)) {
     ++untimed_events_;
-    return true;
+    return absl::OkStatus();
   }
 
   EventType& type = FindEventType(type_id);
@@ -326,7 +328,8 @@ bool PlaneDecoder::AddEvent(std::string_view bytes, uint32_t track, int64_t line
   if (options_.args) args_ = type.args;
   if (stats != nullptr) {
     for (reader = wire::Reader({stats, bytes.data() + bytes.size()}); reader.Next();) {
-      if (reader.Is(4, kBytes) && !ReadStat(reader.bytes(), options_.args, facts, args_)) return false;
+      if (reader.Is(4, kBytes) && !ReadStat(reader.bytes(), options_.args, facts, args_)) return malformed();
+      if (args_.size() > kMaxListed) return TooManyListed("arguments to one event");
     }
   }
 
@@ -351,7 +354,7 @@ bool PlaneDecoder::AddEvent(std::string_view bytes, uint32_t track, int64_t line
     if (facts.consumer) add_end(absl::HashOf(facts.consumer_type, *facts.consumer), FlowEnd::kTarget);
   }
   builder_.Add(track, event);
-  return true;
+  return absl::OkStatus();
 }
 
 }  // namespace fleetprof::trace

@@ -21,8 +21,8 @@ class PlaneDecoder {
   PlaneDecoder(const XPlaneOutline::Plane& plane, const ReadOptions& options, Symbols& symbols,
                ProcessBuilder& builder);
 
-  // Adds an encoded XEvent to a track. False if it is malformed.
-  bool AddEvent(std::string_view bytes, uint32_t track, int64_t line_start_ns);
+  // Adds an encoded XEvent to a track.
+  absl::Status AddEvent(std::string_view bytes, uint32_t track, int64_t line_start_ns);
 
   // The plane's own stats.
   std::vector<Arg> PlaneStats();

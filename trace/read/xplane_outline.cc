@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "trace/read/limits.h"
 #include "trace/utf8.h"
 #include "trace/xplane_names.h"
 
@@ -27,10 +28,10 @@ class OutlineReader {
         ReadPlane(outline_.planes.emplace_back());
         if (outline_.planes.size() > kMaxTracks) fields_.Fail(TooManyTracks());
       } else if (fields_.Is(2, kBytes) || fields_.Is(3, kBytes)) {
-        if (const auto text = fields_.Bytes()) outline_.warnings.emplace_back(*text);
+        if (const auto text = fields_.Bytes()) Keep(*text, outline_.warnings, "warnings");
         has_text = true;
       } else if (fields_.Is(4, kBytes)) {
-        if (const auto text = fields_.Bytes(); text && outline_.host.empty()) outline_.host = ToUtf8(*text);
+        if (outline_.host.empty()) outline_.host = ToUtf8(Title("the host's name"));
         has_text = true;
       }
     }
@@ -45,10 +46,33 @@ class OutlineReader {
   }
 
  private:
+  // What the outline keeps may take a quarter of the memory that the events may.
+  std::string_view Charged(std::string_view text) {
+    constexpr uint64_t kBytesPerEntry = 64;
+    constexpr uint64_t kAlwaysAllowed = uint64_t{16} << 20;
+    kept_bytes_ += kBytesPerEntry + text.size();
+    if (kept_bytes_ <= kAlwaysAllowed || kept_bytes_ / (kBytesPerEvent / 4) <= options_.max_events) return text;
+    fields_.Fail(absl::ResourceExhaustedError("it has more names than fit in memory here. Use a larger machine"));
+    return "";
+  }
+
+  void Keep(std::string_view text, std::vector<std::string>& list, std::string_view what) {
+    if (!fields_.status().ok()) return;
+    list.emplace_back(Charged(text));
+    if (list.size() > kMaxListed) fields_.Fail(TooManyListed(what));
+  }
+
+  std::string_view Title(std::string_view what) {
+    const std::string_view text = fields_.Bytes().value_or("");
+    if (text.size() <= kMaxTitleBytes) return Charged(text);
+    fields_.Fail(TitleTooLong(what));
+    return "";
+  }
+
   void ReadPlane(XPlaneOutline::Plane& plane) {
     for (const uint64_t end = fields_.Enter(); fields_.Next(end);) {
       if (fields_.Is(2, kBytes)) {
-        plane.name = fields_.Bytes().value_or("");
+        plane.name = Title("a plane's name");
       } else if (fields_.Is(3, kBytes)) {
         ReadLine(plane);
       } else if (plane.name == xplane::kProgramsPlane) {
@@ -59,7 +83,7 @@ class OutlineReader {
           while (type.Next()) {
             if (type.Is(2, kBytes)) found.name = type.bytes();
             if (type.Is(4, kBytes)) found.display_name = type.bytes();
-            if (type.Is(5, kBytes)) found.stats.emplace_back(type.bytes());
+            if (type.Is(5, kBytes)) Keep(type.bytes(), found.stats, "arguments to one event");
           }
         });
       } else if (fields_.Is(5, kBytes)) {
@@ -70,7 +94,7 @@ class OutlineReader {
           }
         });
       } else if (fields_.Is(6, kBytes)) {
-        if (const auto stat = fields_.Bytes()) plane.stats.emplace_back(*stat);
+        if (const auto stat = fields_.Bytes()) Keep(*stat, plane.stats, "stats on one plane");
       }
     }
   }
@@ -81,7 +105,7 @@ class OutlineReader {
     if (!bytes) return;
     uint64_t key = 0;
     std::string_view value;
-    wire::Reader entry(*bytes);
+    wire::Reader entry(Charged(*bytes));
     while (entry.Next()) {
       if (entry.Is(1, kVarint)) key = entry.number();
       if (entry.Is(2, kBytes)) value = entry.bytes();
@@ -103,11 +127,11 @@ class OutlineReader {
       } else if (fields_.Is(1, kVarint)) {
         line.id = fields_.number();
       } else if (fields_.Is(2, kBytes)) {
-        line.name = ToUtf8(fields_.Bytes().value_or(""));
+        line.name = ToUtf8(Charged(fields_.Bytes().value_or("")));
       } else if (fields_.Is(3, kVarint)) {
         line.timestamp_ns = fields_.number();
       } else if (fields_.Is(11, kBytes)) {
-        display_name = ToUtf8(fields_.Bytes().value_or(""));
+        display_name = ToUtf8(Charged(fields_.Bytes().value_or("")));
       }
     }
     if (outline_.events == events_before) return;
@@ -120,6 +144,7 @@ class OutlineReader {
   const ReadOptions& options_;
   XPlaneOutline outline_;
   size_t lines_ = 0;
+  uint64_t kept_bytes_ = 0;
 };
 
 }  // namespace

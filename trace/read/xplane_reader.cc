@@ -111,7 +111,8 @@ absl::Status XPlaneReader::ReadPlane(const XPlaneOutline::Plane& plane, Input& i
     while (fields.Next(line.end)) {
       if (!fields.Is(4, wire::kBytes)) continue;
       const std::optional<std::string_view> event = fields.Bytes();
-      if (event && !decoder.AddEvent(*event, track, start)) fields.Malformed("an event");
+      if (!event) break;
+      if (absl::Status added = decoder.AddEvent(*event, track, start); !added.ok()) fields.Fail(added);
       if (++events_ % 65536 == 0 && options_.progress) options_.progress(file, input.share_read());
     }
     if (!fields.status().ok()) return fields.status();
