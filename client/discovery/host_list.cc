@@ -74,7 +74,7 @@ absl::StatusOr<uint64_t> ParsePattern(std::string_view& list, Pattern& pattern) 
       numbers += uint64_t{range.last} - range.first + 1;
       widest = std::max({widest, range.width, absl::AlphaNum(range.last).size()});
     }
-    if (numbers > kMaxHosts / hosts) return TooMany();
+    if (numbers > kMaxHosts || hosts * numbers > kMaxHosts) return TooMany();
     hosts *= numbers;
     longest += part.text.size() + widest;
     if (longest > kMaxNameBytes)

@@ -44,6 +44,8 @@ cc_library(
         "//hub/runs:worker",
         "//service:agent_service",
         "//service:xprof_service",
+        "//trace/analysis:delays_json",
+        "//trace/analysis:results_json",
         "//trace/convert",
         "//trace/index",
         "//trace/index:digest",

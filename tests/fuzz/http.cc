@@ -136,11 +136,11 @@ std::vector<std::string> Seeds() {
       "GET api runs?search=rank0&limit=1",
       "PATCH api runs a\n\n{\"labels\":[\"good\"],\"pinned\":true}",
       "POST api uploads?name=t&run=c\ncontent-length: 2\ncontent-type: text/plain\n\n[]",
-      "POST api captures\n\n"
-      R"({"all":true,"duration":"2s","steps":3,"buffer":"4MiB","sources":["torch"],"shapes":true,"labels":["x"]})",
+      ("POST api captures\n\n"
+       R"({"all":true,"duration":"2s","steps":3,"buffer":"4MiB","sources":["torch"],"shapes":true,"labels":["x"]})"),
       "POST api captures\n\n{\"processes\":[],\"last\":\"1.5s\",\"force\":false,\"light\":null}",
-      "POST api rules\n\n"
-      R"({"all":true,"rules":["step>3x"],"flight_recorder":"64MiB","before":"1s","after":"2s","overhead_limit":"1%"})",
+      ("POST api rules\n\n"
+       R"({"all":true,"rules":["step>3x"],"flight_recorder":"64MiB","before":"1s","after":"2s","overhead_limit":"1%"})"),
   };
   for (const char* question :
        {"a?wait_ms=1&until=timeline", "b overview", "a kernels?process=0", "a operators?format=csv",

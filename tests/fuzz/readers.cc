@@ -1,9 +1,14 @@
 // The targets `xspace` and `json`: an input is a trace's file. What is read goes on to the analyses or to a writer.
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "nlohmann/json.hpp"
 #include "tests/fuzz/target.h"
 #include "tests/fuzz/traces.h"
+#include "trace/analysis/delays_json.h"
+#include "trace/analysis/diff.h"
+#include "trace/analysis/results_json.h"
+#include "trace/analysis/stragglers.h"
 #include "trace/convert/convert.h"
 #include "trace/index/digest.h"
 #include "trace/index/index.h"
@@ -17,7 +22,7 @@ namespace wire = trace::wire;
 namespace xplane = trace::xplane;
 
 absl::StatusOr<std::string> Converted(const trace::Trace& trace, std::string_view name) {
-  const absl::Status status = trace::Convert(trace, Scratch() / name, {.replace = true}).status();
+  absl::Status status = trace::Convert(trace, Scratch() / name, {.replace = true}).status();
   if (!status.ok()) return status;
   return ReadFile(Scratch() / name);
 }
@@ -54,6 +59,14 @@ void CheckAnalyses(const trace::Trace& trace) {
   FUZZ_CHECK(briefs.ok() && briefs->size() == trace.processes.size());
   for (const trace::lod::Brief& brief : *briefs)
     FUZZ_CHECK(nlohmann::json::accept(brief.summary_json), brief.summary_json);
+  const auto check = [](const auto& result) {
+    result.ok() ? FUZZ_CHECK(nlohmann::json::accept(ToJsonText(*result))) : MustNameACause(result.status());
+  };
+  const std::vector<trace::Profile> profiles = digest->Profiles(/*by_shape=*/true).value();
+  check(trace::FindStragglers(profiles));
+  check(trace::Compare(std::span(profiles).first(1), profiles));
+  const std::vector<trace::Stalls> stalls = digest->AllStalls().value();
+  FUZZ_CHECK(nlohmann::json::accept(ToJsonText(trace::ExplainDelays(stalls), stalls)));
 }
 
 // The reader admits a window of 2 GiB, which zstd reserves and touches only as data comes. libFuzzer counts it all.
@@ -71,8 +84,8 @@ bool Run(std::string_view input) {
   if (HasLargeZstdWindow(input)) return false;
   trace::Trace trace;
   if (!ReadAndCheck(input, trace).ok()) return false;
-  // Each costs more than the reading, so an input gets one of them.
-  const size_t use = input.size() % 6;
+  // Each costs more than the reading, so an input gets one of them. Ranks are there to be compared.
+  const size_t use = trace.processes.size() > 2 && input.size() % 5 != 0 ? 1 : input.size() % 6;
   if (use == 0) CheckIndex(trace);
   if (use == 1 || use == 2) CheckAnalyses(trace);
   if (use >= 3) CheckConversion(trace, std::array{"out.json", "out.xplane.pb", "out.pftrace"}[use - 3]);
@@ -121,8 +134,31 @@ std::vector<std::string> XSpaceSeeds() {
   return seeds;
 }
 
+// The last rank is slower than the others, and once stalls for so long that their triggers fire.
+std::string Ranks(bool with_collectives) {
+  std::string json = "[";
+  for (int rank = 0; rank < 3; ++rank) {
+    absl::SubstituteAndAppend(&json, R"({"ph":"M","name":"fleetprof_process","pid":$0,"args":{"process":$0,"report":{
+"version":1,"identity":{"rank":$0},"triggers":[{"kind":"slow","name":"s","start_unix_ns":400000000,"end_unix_ns":900000000,
+"limit_ns":200000000,"median_ns":100000000}]}}},)",
+                              rank);
+    const auto add = [&](std::string_view name, int start_ms, int ms) {
+      absl::SubstituteAndAppend(&json, R"({"ph":"X","name":"$0","pid":$1,"ts":$2,"dur":$3},)", name, rank,
+                                1000 * start_ms, 1000 * ms);
+    };
+    for (int step = 0; step < 5; ++step) {
+      const int length = step == 4 ? 500 : 100, work = rank == 2 ? length - 10 : 40;
+      add(absl::StrCat("ProfilerStep#", step), 100 * step, with_collectives ? length : work);
+      add("mm", 100 * step, work);
+      if (with_collectives) add("gloo:all_reduce", 100 * step + work, length - work);
+    }
+  }
+  return json;
+}
+
 std::vector<std::string> JsonSeeds() {
   std::vector<std::string> seeds = SampleTraces();
+  seeds.insert(seeds.end(), {Ranks(true), Ranks(false)});
   constexpr std::string_view kShort = R"([{"ph":"X","name":"a","ts":1,"dur":2}])";
   seeds.push_back(SeedAs(kShort, "seed.json.gz"));
   seeds.push_back(SeedAs(kShort, "seed.json.zst"));

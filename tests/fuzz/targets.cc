@@ -92,8 +92,8 @@ std::vector<std::string> Seeds() {
                       "1\0",
                       9),
           "Ybase: &b {server: 'x', n: ~}\nclusters:\n- name: a\n  cluster:\n    <<: *b\n    data: |\n      12\n",
-          "X<R><Contents><Key>a&amp;&#233;&#x20AC;</Key></Contents><Contents /><Contents "
-          "a=\"1\"><Key>b</Key></Contents></R>",
+          ("X<R><Contents><Key>a&amp;&#233;&#x20AC;</Key></Contents><Contents /><Contents "
+           "a=\"1\"><Key>b</Key></Contents></R>"),
           "Sstep>3x+100ms, gloo:a,b*>30s:open",
           "S1.5s",
           "S256MiB",
