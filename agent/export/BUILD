@@ -42,6 +42,8 @@ cc_library(
         "host_plane.cc",
         "host_plane.h",
         "placement.h",
+        "plain_run.cc",
+        "plain_run.h",
         "recent_ids.h",
         "thread_walk.cc",
         "thread_walk.h",

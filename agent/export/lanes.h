@@ -5,6 +5,7 @@
 #ifndef FLEETPROF_AGENT_EXPORT_LANES_H_
 #define FLEETPROF_AGENT_EXPORT_LANES_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -23,21 +24,30 @@ class Lanes {
   // Past this, ranges overlap on the side lanes. They are all still in the file.
   static constexpr uint32_t kMaxSides = 4096;
 
-  // The main lane if the range nests there, and else a side lane.
-  uint32_t Nest(int64_t start, int64_t end) { return TryNest(start, end) ? kMain : Aside(start, end); }
+  // The ranges that are open on the main lane. A loop may work on a copy, and put that back.
+  class Nesting {
+   public:
+    explicit Nesting(int64_t* ends) : innermost_(ends), last_(ends + kMaxDepth) { *ends = INT64_MAX; }
 
-  // A range that does not nest may be given again.
-  [[gnu::always_inline]] bool TryNest(int64_t start, int64_t end) {
-    size_t depth = depth_;
-    int64_t* const open = open_.get();
-    while (depth > 0 && open[depth - 1] <= start) --depth;
-    depth_ = depth;
-    if (depth > 0 && end >= open[depth - 1]) return end == open[depth - 1];
-    if (depth == kMaxDepth) return false;
-    open[depth] = end;
-    depth_ = depth + 1;
-    return true;
-  }
+    // A range that does not nest may be given again.
+    [[gnu::always_inline]] bool TryAdd(int64_t start, int64_t end) {
+      start = std::min(start, INT64_MAX - 1);
+      while (*innermost_ <= start) --innermost_;
+      if (end >= *innermost_) return end == *innermost_;
+      if (innermost_ == last_) return false;
+      *++innermost_ = end;
+      return true;
+    }
+
+   private:
+    int64_t* innermost_;  // Of their distinct ends, after one that nothing passes.
+    int64_t* last_;
+  };
+
+  Nesting& nesting() { return nesting_; }
+
+  // The main lane if the range nests there, and else a side lane.
+  uint32_t Nest(int64_t start, int64_t end) { return nesting_.TryAdd(start, end) ? kMain : Aside(start, end); }
 
   // For a queue, whose work does not nest: the main lane if it is free, and else a side lane after the first.
   uint32_t InTurn(int64_t start, int64_t end) {
@@ -65,9 +75,9 @@ class Lanes {
   template <typename T>
   using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
-  // The distinct ends of the ranges around the present one, outermost first. Few of its pages are ever touched.
-  std::unique_ptr<int64_t[]> open_ = std::make_unique_for_overwrite<int64_t[]>(kMaxDepth);
-  size_t depth_ = 0;
+  // Few of its pages are ever touched.
+  std::unique_ptr<int64_t[]> ends_ = std::make_unique_for_overwrite<int64_t[]>(1 + kMaxDepth);
+  Nesting nesting_{ends_.get()};
   int64_t main_free_at_ = 0;
   LeastFirst<std::pair<int64_t, uint32_t>> busy_;
   LeastFirst<uint32_t> free_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/export/lanes.h"
+#include "agent/export/plain_run.h"
 #include "agent/export/recent_ids.h"
 #include "trace/xplane_names.h"
 
@@ -14,7 +15,6 @@ namespace fleetprof::agent {
 namespace {
 
 namespace xplane = trace::xplane;
-using chunk::IsBareEvent;
 
 // The ids of kFixedStats.
 enum FixedStat : uint8_t {
@@ -82,7 +82,9 @@ class ThreadWalk {
       if (!sink_.Continue()) return;
       next_step_ = segment->first_step;
       for (uint32_t at = segment->first_record(); at < segment->end;) {
-        if (calls_.empty() && IsBareEvent(segment->chunk + at)) at = WritePlainRun(*segment, at);
+        if (calls_.empty() && chunk::IsBareEvent(segment->chunk + at)) at = WritePlainRun(*segment, at);
+        // Define is not called for the names of another window's sources.
+        if (at < segment->end && chunk::TypeAt(segment->chunk + at) == chunk::kName) plain_.Exclude(at / 8);
         at = recording_.ForEachIn(
             *segment, at, std::min<uint32_t>(at + 1, segment->end),
             [&](uint32_t word, const char* record) { Define(word, record); },
@@ -114,6 +116,13 @@ class ThreadWalk {
                     .op_id = is_op ? sink_.Name(NameUse::kFrameworkOp, text) : 0,
                     .is_step = is_step,
                     .is_plain = type.kind == EventKind::kScope && type.role <= Role::kOperator && !is_step};
+    const Name& name = names_[word];
+    std::array<char, 32> stats{};
+    if (name.is_plain) plain_.Define(word, name.id, {stats.data(), OperatorStat(stats.data(), name)});
+  }
+
+  static char* OperatorStat(char* at, const Name& name) {
+    return name.op_id != 0 ? wire::NumberStat(at, kFrameworkOp, wire::kStatRef, name.op_id) : at;
   }
 
   // A step that is inferred from optimizer calls begins and ends inside the program's own ranges. XProf needs the step
@@ -143,56 +152,9 @@ class ThreadWalk {
     return lanes_.Nest(start, end);
   }
 
-  // Most events are plain scopes with no arguments, which nest and are wholly in the window. This takes as many of
-  // those as come in a row, with the same result as Write, and returns where it stopped.
-  [[gnu::noinline]] uint32_t WritePlainRun(const Segment segment, uint32_t at) {
-    constexpr uint32_t kMostEvents = Output::kRoom / 64;
-    const uint32_t until = std::min<uint32_t>(segment.end, at + kMostEvents * sizeof(chunk::EventRecord));
-    // Copies, since a store through a char* could change anything else.
-    char* const memory = segment.chunk;
-    const Name* const names = names_.get();
-    const TimeAxis axis = axis_;
-    const uint64_t base = segment.record().base_ticks;
-    const uint64_t opened = recording_.snapshot().opened.ticks;
-    const uint64_t stop = recording_.snapshot().stop_ticks;
-    const SourceSet sources = recording_.snapshot().sources;
+  uint32_t WritePlainRun(const Segment& segment, uint32_t at) {
     const auto edge = std::ranges::upper_bound(step_edges_, last_start_);
-    const int64_t latest = std::min<int64_t>(edge != step_edges_.end() ? *edge : INT64_MAX, wire::kWideLimit / 1000);
-    int64_t last_start = last_start_;
-    char* const out = sink_.BeginRun();
-    size_t bytes = 0;
-    for (; at < until && IsBareEvent(memory + at); at += sizeof(chunk::EventRecord)) {
-      const chunk::Event event{memory + at, chunk::Load<uint64_t>(memory + at)};
-      const auto* const record = reinterpret_cast<const chunk::NameRecord*>(memory + size_t{event.name_word()} * 8);
-      if ((sources & Bit(record->event_class.source)) == 0) break;
-      const Name name = names[event.name_word()];
-      const uint64_t start_ticks = base + event.ticks_since_base();
-      const uint64_t end_ticks = std::max(start_ticks, segment.EndOf(event.record));
-      if (!name.is_plain || start_ticks < opened || end_ticks > stop) break;
-      const int64_t start = std::max(last_start, axis.At(start_ticks));
-      const int64_t end = std::max(start, axis.At(end_ticks));
-      if (end > latest || !lanes_.TryNest(start, end)) break;
-      last_start = start;
-      const auto offset_ps = static_cast<uint64_t>(start) * 1000;
-      const auto duration_ps = static_cast<uint64_t>(end - start) * 1000;
-      if (out == nullptr) {
-        bytes += 5 + wire::VarintBytes(name.id) + wire::VarintBytes(offset_ps) + wire::VarintBytes(duration_ps) +
-                 (name.op_id != 0 ? 5 + wire::VarintBytes(name.op_id) : 0);
-        continue;
-      }
-      char* const body = wire::BeginMessage(out + bytes, wire::kLineEvent);
-      char* next = wire::Number(body, wire::kEventName, name.id);
-      *next = wire::kEventOffset << 3;
-      next = wire::WideVarint(next + 1, offset_ps);
-      *next = wire::kEventDuration << 3;
-      next = wire::WideVarint(next + 1, duration_ps);
-      if (name.op_id != 0) next = wire::NumberStat(next, kFrameworkOp, wire::kStatRef, name.op_id);
-      body[-1] = static_cast<char>(next - body);
-      bytes = static_cast<size_t>(next - out);
-    }
-    last_start_ = last_start;
-    sink_.EndRun(bytes);
-    return at;
+    return plain_.Write(segment, at, {lanes_, last_start_, edge != step_edges_.end() ? *edge : INT64_MAX}, sink_);
   }
 
   void Write(const RecordedEvent& event) {
@@ -203,8 +165,7 @@ class ThreadWalk {
     const int64_t end = std::max(start, axis_.At(event.end_ticks));
     const uint32_t lane = LaneOf(event, name, start, end);
     char* const body = sink_.Begin(lane);
-    char* at = wire::EventFields(body, name.id, start, end);
-    if (name.op_id != 0) at = wire::NumberStat(at, kFrameworkOp, wire::kStatRef, name.op_id);
+    char* at = OperatorStat(wire::EventFields(body, name.id, start, end), name);
     if (!name.is_plain || event.unfinished || lane != Lanes::kMain) at = OwnStats(at, event, name, lane);
     if (event.args_bytes() > 0) at = ArgStats(at, event);
     sink_.End(lane, body, at);
@@ -278,6 +239,7 @@ class ThreadWalk {
   uint64_t calls_written_ = 0;
   LineSink& sink_;
   Lanes lanes_;
+  PlainRuns plain_{recording_.snapshot(), axis_};
   std::vector<int64_t> step_edges_;
   int64_t last_start_ = 0;
   uint64_t next_step_ = 0;

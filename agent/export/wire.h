@@ -35,18 +35,6 @@ inline char* Varint(char* at, uint64_t value) {
   return at;
 }
 
-// The same for a value under kWideLimit, with no loop. It may change up to 7 bytes after its end.
-inline constexpr uint64_t kWideLimit = uint64_t{1} << 56;
-inline char* WideVarint(char* at, uint64_t value) {
-  const size_t size = VarintBytes(value);
-  value = (value & 0x000000000FFFFFFF) | (value & 0x00FFFFFFF0000000) << 4;
-  value = (value & 0x00003FFF00003FFF) | (value & 0x0FFFC0000FFFC000) << 2;
-  value = (value & 0x007F007F007F007F) | (value & 0x3F803F803F803F80) << 1;
-  value |= uint64_t{0x0080808080808080} >> (64 - 8 * size);
-  std::memcpy(at, &value, sizeof value);
-  return at + size;
-}
-
 inline char* Number(char* at, int field, uint64_t value) {
   *at = static_cast<char>(field << 3);
   return Varint(at + 1, value);
@@ -81,7 +69,9 @@ inline char* EventFields(char* at, uint64_t name_id, int64_t start_ns, int64_t e
 // `arm` is kStatUint, kStatInt or kStatRef.
 inline char* NumberStat(char* at, uint64_t name_id, int arm, uint64_t value, int field = kEventStat) {
   char* const body = BeginMessage(at, field);
-  return EndMessage(body, Number(Number(body, kStatName, name_id), arm, value));
+  at = Number(Number(body, kStatName, name_id), arm, value);
+  body[-1] = static_cast<char>(at - body);  // At most 22.
+  return at;
 }
 
 inline char* DoubleStat(char* at, uint64_t name_id, double value, int field = kEventStat) {

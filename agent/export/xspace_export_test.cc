@@ -137,6 +137,51 @@ TEST_F(ExportTest, KeepsTimesNestingAndTypedArguments) {
   EXPECT_EQ(events["inner"].stats, (Stats{{"i", "-3"}, {"u", "4u"}, {"d", "0.500000"}, {"s", "x"}, {"odd", "nan"}}));
 }
 
+TEST_F(ExportTest, PlainScopesKeepTheirTimesAtEveryScale) {
+  // Its events share our chunks, and its names take places that ours had in earlier ones.
+  const std::unique_ptr<Window> other = *recorder_.Open(Bit(SourceId::kTorch), 64 << 20);
+  const int64_t opened = now_ns;
+  std::seed_seq seed{1};
+  std::mt19937_64 random(seed);
+  const auto pass_time = [&](size_t events) { return now_ns += 1 + random() % (1 << random() % (1 + events / 800)); };
+  std::vector<Event> expected;
+  std::vector<std::pair<size_t, Range>> open;
+  while (expected.size() < 20'000 || !open.empty()) {
+    if (!open.empty() && (random() % 2 == 0 || expected.size() >= 20'000)) {
+      if (random() % 500 == 0) std::swap(open.front(), open.back());
+      expected[open.back().first].end_ns = pass_time(expected.size()) - opened;
+      recorder_.End(open.back().second);
+      open.pop_back();
+      continue;
+    }
+    const std::string name = std::to_string(100 + random() % 200);
+    const Role role = name.back() < '5' ? Role::kOperator : Role::kPlain;
+    if (random() % 20 == 0) recorder_.End(recorder_.Begin({SourceId::kTorch}, name));
+    expected.push_back({.name = name, .start_ns = pass_time(expected.size()) - opened});
+    open.emplace_back(expected.size() - 1, recorder_.Begin({SourceId::kAnnotations, EventKind::kScope, role}, name));
+  }
+
+  const std::string bytes = Bytes(**Plan());
+  std::vector<Event> events = Parse(bytes);
+  std::ranges::sort(events, {}, &Event::start_ns);
+  ASSERT_EQ(events.size(), expected.size());
+  for (size_t i = 0; i < events.size(); ++i) {
+    ASSERT_EQ(std::tie(events[i].name, events[i].start_ns, events[i].end_ns),
+              std::tie(expected[i].name, expected[i].start_ns, expected[i].end_ns));
+    ASSERT_EQ(events[i].stats.contains("tf_op"), events[i].name.back() < '5');
+  }
+  xp::XSpace space;
+  ASSERT_TRUE(space.ParseFromString(bytes));
+  EXPECT_EQ(space.ByteSizeLong(), bytes.size()) << "some number is not in its shortest form";
+}
+
+TEST_F(ExportTest, APlainScopeDriftsWithTheClock) {
+  now_ns += 1'000'000'000 - 10;
+  End(Begin("second"));
+  const Event event = Parse(Bytes(**Plan({.drift_ppb = 3000}))).front();
+  EXPECT_NEAR(static_cast<double>(event.start_ns), 1'000'000'000 + 3000, 1);
+}
+
 TEST_F(ExportTest, CarriesTheReportAndItsWarnings) {
   xp::XSpace space;
   ASSERT_TRUE(space.ParseFromString(Bytes(**Plan())));
