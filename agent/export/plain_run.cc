@@ -16,6 +16,9 @@ constexpr uint32_t kMostEvents = Output::kRoom / 64;
 constexpr int kLowBits = 28;
 constexpr uint32_t kLowMask = (1U << kLowBits) - 1;
 
+// The bits that say that more bytes follow, by a varint's size.
+constexpr std::array<uint32_t, 5> kContinued = {0, 0, 0x80, 0x8080, 0x808080};
+
 // Gives each 7 of the low bits a byte.
 uint32_t Spread(uint32_t low) {
   low += 3 * (low & 0x0FFFC000);
@@ -100,7 +103,6 @@ template <bool kWrites, bool kDrifts>
       const uint64_t tail = name.tail;
       Store(out + bytes, name.head | (size - 2) << 8);
       if (is_usual) [[likely]] {
-        constexpr std::array<uint32_t, 5> kContinued = {0, 0, 0x80, 0x8080, 0x808080};
         Store(Store(times, Spread(offset_ps & kLowMask) | 0x80808080), high.bytes);
         Store(times + 4 + high.size, Spread(static_cast<uint32_t>(duration_ps)) | kContinued[duration_bytes]);
       } else {

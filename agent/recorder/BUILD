@@ -38,6 +38,7 @@ cc_library(
     deps = [
         ":clock",
         "//agent/include:headers",
+        "//agent/out_of_memory:survive",
         "//local:source_names",
         "@deps//:absl",
     ],

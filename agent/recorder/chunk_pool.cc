@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <ranges>
 
 namespace fleetprof::agent {
 namespace {
@@ -230,13 +229,14 @@ std::vector<ChunkId> ChunkPool::HeldBy(Holders holder) const {
 }
 
 void ChunkPool::ReleaseAll(Holders holders) {
-  const std::vector<ChunkId> held = HeldBy(holders);
+  // A destructor calls this, so it must not allocate.
   // Pages go before the holders do, since a free chunk may be taken at once. An idle thread may still hold such a
   // chunk as its writer, but whatever it adds there belongs to no window.
   char* run = nullptr;
   size_t run_bytes = 0;
-  for (const ChunkId id : held) {
-    if ((EntryOf(id).holders.load() & ~holders & ~kWriter) != 0 || IsRings(id)) continue;
+  for (ChunkId id = 1; id <= last_id(); ++id) {
+    const Holders held_by = EntryOf(id).holders.load();
+    if ((held_by & holders) == 0 || (held_by & ~holders & ~kWriter) != 0 || IsRings(id)) continue;
     if (run == nullptr || Memory(id) != run + run_bytes || run_bytes >= kMaxReturnBytes) {
       if (run != nullptr) madvise(run, run_bytes, MADV_DONTNEED);
       run = Memory(id);
@@ -245,7 +245,9 @@ void ChunkPool::ReleaseAll(Holders holders) {
     run_bytes += chunk::kBytes;
   }
   if (run != nullptr) madvise(run, run_bytes, MADV_DONTNEED);
-  for (const ChunkId id : held | std::views::reverse) Drop(id, holders);
+  for (ChunkId id = last_id(); id > 0; --id) {
+    if ((EntryOf(id).holders.load() & holders) != 0) Drop(id, holders);
+  }
 }
 
 }  // namespace fleetprof::agent

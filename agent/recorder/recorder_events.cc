@@ -10,6 +10,7 @@
 #include <cstring>
 #include <new>
 
+#include "agent/out_of_memory/survive.h"
 #include "agent/recorder/recorder.h"
 
 namespace fleetprof::agent {
@@ -189,7 +190,7 @@ void Recorder::EndSlowly(Range range) {
 Recorder::Thread* Recorder::ThisThread() {
   if (void* known = pthread_getspecific(key_)) return static_cast<Thread*>(known);
   const KeepErrno keep_errno;
-  auto* const thread = has_key_ ? new (std::nothrow) Thread{.recorder = this} : nullptr;
+  auto* const thread = has_key_ && PrepareToSurvive() ? new (std::nothrow) Thread{.recorder = this} : nullptr;
   if (thread == nullptr || pthread_setspecific(key_, thread) == 0) return thread;
   delete thread;
   return nullptr;

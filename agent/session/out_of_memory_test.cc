@@ -14,9 +14,7 @@ std::atomic<int64_t> allocations = 0;
 std::atomic<int64_t> first_to_fail = INT64_MAX;
 std::atomic<int64_t> last_to_fail = INT64_MAX;
 
-// Allocations up to this size are spared, because their owners cannot survive a failure. A window's destructor lists
-// its few chunks, and export makes JSON, whose destructor allocates too.
-constexpr size_t kSparedInSession = 16;
+// Allocations up to this size are spared, because export makes JSON, whose destructor cannot survive a failure.
 constexpr size_t kSparedInExport = 1024;
 std::atomic<size_t> spared_bytes = 0;
 
@@ -45,7 +43,7 @@ struct Outcome {
 // Takes a session from its start to its bytes, and catches what the service would.
 Outcome Capture(TestAgent& agent, bool from_ring) {
   Outcome outcome;
-  spared_bytes = kSparedInSession;
+  spared_bytes = 0;
   outcome.status = OrOutOfMemory([&]() -> absl::Status {
     const int64_t began = UnixNanos();
     const absl::StatusOr<SessionInfo> session = agent.control.Start({.id = "a",
