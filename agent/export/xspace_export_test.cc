@@ -143,7 +143,10 @@ TEST_F(ExportTest, PlainScopesKeepTheirTimesAtEveryScale) {
   const int64_t opened = now_ns;
   std::seed_seq seed{1};
   std::mt19937_64 random(seed);
-  const auto pass_time = [&](size_t events) { return now_ns += 1 + random() % (1 << random() % (1 + events / 800)); };
+  const auto pass_time = [&](size_t events) {
+    const uint64_t most = uint64_t{1} << random() % (1 + events / 800);
+    return now_ns += static_cast<int64_t>(1 + random() % most);
+  };
   std::vector<Event> expected;
   std::vector<std::pair<size_t, Range>> open;
   while (expected.size() < 20'000 || !open.empty()) {

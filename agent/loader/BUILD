@@ -53,6 +53,7 @@ cc_binary(
         "exports.lds",
         ":abi",
         "//agent/out_of_memory:survive",
+        "//agent/own_stack",
         "//local:registry",
         "//local:settings",
         "//local:spare_descriptors",

@@ -25,6 +25,7 @@
 #include "agent/loader/switches.h"
 #include "agent/loader/threads.h"
 #include "agent/out_of_memory/survive.h"
+#include "agent/own_stack/own_stack.h"
 #include "local/registry.h"
 #include "local/version.h"
 
@@ -198,6 +199,7 @@ void AfterForkInChild() {
   agent->is_broken |= agent->gate_held_by_fork.exchange(0) != pthread_self();
   new (&agent->fork_gate) std::timed_mutex;
   new (&agent->labels_mutex) std::mutex;
+  fleetprof::agent::ForgetStacksAfterFork();
   SetAnnotating(false);
   session_active.store(false);
   if (agent->process->doorman != nullptr) agent->process->doorman->CloseInChild();

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "agent/out_of_memory/survive.h"
+#include "agent/own_stack/own_stack.h"
 #include "local/registry.h"
 
 namespace fleetprof::loader {
@@ -77,14 +78,9 @@ bool StartThread(const char* name, std::function<void()> body) {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, nullptr, Run, launch) == 0;
+  const bool started = fleetprof::agent::StartOnOwnStack(Run, launch);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (started) {
-    pthread_detach(thread);
-  } else {
-    delete launch;
-  }
+  if (!started) delete launch;
   return started;
 }
 

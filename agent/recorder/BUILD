@@ -38,7 +38,6 @@ cc_library(
     deps = [
         ":clock",
         "//agent/include:headers",
-        "//agent/out_of_memory:survive",
         "//local:source_names",
         "@deps//:absl",
     ],

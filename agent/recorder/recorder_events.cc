@@ -7,10 +7,11 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <new>
+#include <type_traits>
 
-#include "agent/out_of_memory/survive.h"
 #include "agent/recorder/recorder.h"
 
 namespace fleetprof::agent {
@@ -190,14 +191,16 @@ void Recorder::EndSlowly(Range range) {
 Recorder::Thread* Recorder::ThisThread() {
   if (void* known = pthread_getspecific(key_)) return static_cast<Thread*>(known);
   const KeepErrno keep_errno;
-  auto* const thread = has_key_ && PrepareToSurvive() ? new (std::nothrow) Thread{.recorder = this} : nullptr;
-  if (thread == nullptr || pthread_setspecific(key_, thread) == 0) return thread;
-  delete thread;
+  // Even a nothrow `new` throws inside, for which the thread would need memory.
+  static_assert(std::is_trivially_destructible_v<Thread>);
+  void* const memory = has_key_ ? std::malloc(sizeof(Thread)) : nullptr;
+  if (memory != nullptr && pthread_setspecific(key_, memory) == 0) return new (memory) Thread{.recorder = this};
+  std::free(memory);
   return nullptr;
 }
 
 void Recorder::OnThreadExit(void* thread) {
-  const std::unique_ptr<Thread> exiting(static_cast<Thread*>(thread));
+  auto* const exiting = static_cast<Thread*>(thread);
   Recorder& recorder = *exiting->recorder;
   recorder.seats_.Leave();
   if (exiting->chunk != 0 && exiting->fast_state == recorder.state_.load(std::memory_order_relaxed) &&
@@ -207,6 +210,7 @@ void Recorder::OnThreadExit(void* thread) {
   } else {
     recorder.LeaveChunk(*exiting);
   }
+  std::free(thread);
 }
 
 void Recorder::LeaveChunk(Thread& thread) {

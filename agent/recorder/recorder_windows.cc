@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 
 #include "agent/recorder/loan.h"
@@ -26,7 +27,7 @@ Recorder::Recorder(Clock clock) : clock_(clock) { has_key_ = pthread_key_create(
 
 Recorder::~Recorder() {
   if (!has_key_) return;
-  delete static_cast<Thread*>(pthread_getspecific(key_));
+  std::free(pthread_getspecific(key_));
   pthread_key_delete(key_);
 }
 

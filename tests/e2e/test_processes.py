@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness.hosts import WORK, capture, compiled
 from tests.harness.machine import free_address, wait_until
-from tests.harness.paths import FLEETPROF, PYTHON
+from tests.harness.paths import CC, FLEETPROF, PYTHON
 from tests.harness.traces import only_trace
 
 
@@ -147,6 +147,15 @@ time.sleep(600)
     for _ in range(3):
         host.expect("forked")
     assert list(capture(machine, host.address).values()) == [{"child"}] * 3
+
+
+def test_a_fork_while_another_thread_makes_threads_leaves_the_childs_heap_whole(machine, tmp_path):
+    libraries = {size: tmp_path / f"storage{size}.so" for size in (16, 3000)}
+    for size, library in libraries.items():
+        source = f"__thread char storage[{size}];"
+        subprocess.run([CC, "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
+    result = machine.run(compiled("forks_amid_threads.c"), *libraries.values())
+    assert result.stdout.startswith("0 broken"), result.stderr
 
 
 def test_no_follow_fork_leaves_a_child_with_one_thread(machine):

@@ -33,7 +33,7 @@ def compiled(name):
     compiler = [CC, "-std=c11"] if source.suffix == ".c" else [CXX, "-std=c++17"]
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror", "-O1", "-pthread"]
     agent = [f"-I{DIST / 'include'}", f"-L{DIST / 'lib'}", f"-Wl,-rpath,{DIST / 'lib'}", "-lfleetprof"]
-    subprocess.run([*compiler, *strict, source, *agent, "-o", program], check=True)
+    subprocess.run([*compiler, *strict, source, *agent, "-ldl", "-o", program], check=True)
     return program
 
 

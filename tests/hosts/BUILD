@@ -6,6 +6,7 @@ cc_library(
         "c_api.c",
         "cpp_api.cc",
         "deadlock.c",
+        "forks_amid_threads.c",
         "starved.c",
     ],
     # Each has a main, so they cannot be linked together.

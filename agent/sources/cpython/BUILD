@@ -16,6 +16,7 @@ cc_library(
     ],
     visibility = ["//agent/sources:__subpackages__"],
     deps = [
+        "//agent/own_stack",
         "//agent/sources:loaded_library",
         "//agent/sources:source",
         "@deps//:absl",

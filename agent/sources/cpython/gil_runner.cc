@@ -5,6 +5,7 @@
 #include <new>
 
 #include "agent/out_of_memory/survive.h"
+#include "agent/own_stack/own_stack.h"
 
 namespace fleetprof::agent::cpython {
 namespace {
@@ -37,9 +38,7 @@ bool GilRunner::StartThread() {
     has_pending_call_ = python_.Py_IsInitialized() != 0 && python_.Py_AddPendingCall(HoldBackFinalisation, this) == 0;
   }
   // Not a std::thread: the unwinding by which CPython ends a thread must meet no frame that forbids it.
-  pthread_t thread;
-  if (pthread_create(&thread, nullptr, ThreadMain, this) != 0) return false;
-  pthread_detach(thread);
+  if (!StartOnOwnStack(ThreadMain, this)) return false;
   has_thread_ = entering_ = true;
   return true;
 }
@@ -112,6 +111,7 @@ Object* GilRunner::OnPythonExit(Object* /*self*/, Object* const* /*arguments*/, 
 }
 
 void GilRunner::AfterFork() {
+  ForgetStacksAfterFork();
   new (&mutex_) std::mutex;
   new (&changed_) std::condition_variable;
   has_thread_ = entering_ = false;
