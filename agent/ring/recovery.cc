@@ -106,15 +106,16 @@ void Explain(const Contents& ring, const Recording& recording, trace::CaptureRep
   const bool has_overwritten = ring.state().overwritten_ticks >= from;
   const bool has_lost = ring.state().lost_ticks >= from;
   const bool was_outrun = ring.is_spool && !ring.has_free_chunk;
+  const bool was_behind = ring.header->is_behind != 0;
+  const bool has_all =
+      !has_overwritten && !has_lost && !was_outrun && !was_behind && ring.torn_chunks == 0 && ring.device_buffers == 0;
   uint32_t rest = ring.header->sources;
   for (trace::SourceReport& source : report.sources) {
     const bool was_shed = !source.counts.dropped;
     if (rest != 0) source.counts = recording.counts(static_cast<SourceId>(std::countr_zero(rest)));
     rest &= rest - 1;
     if (source.counts.delivered > 0) source.state = trace::SourceState::kRecorded;
-    const bool is_whole =
-        !has_overwritten && !has_lost && !was_outrun && !was_shed && ring.torn_chunks == 0 && ring.device_buffers == 0;
-    if (!is_whole && source.state == trace::SourceState::kRecorded) source.counts.dropped.reset();
+    if ((!has_all || was_shed) && source.state == trace::SourceState::kRecorded) source.counts.dropped.reset();
   }
   if (has_overwritten) {
     const uint64_t since = std::min(ring.state().overwritten_ticks, recording.snapshot().stop_ticks);
@@ -128,6 +129,11 @@ void Explain(const Contents& ring, const Recording& recording, trace::CaptureRep
         "The process's last events may be missing: its file had no room left, in its buffer or in the runtime folder.");
   } else if (has_lost) {
     report.warnings.emplace_back("The process had dropped or rejected some events in this time.");
+  }
+  if (was_behind) {
+    report.warnings.emplace_back(
+        "Events of the process's last moments may be missing: a capture was recording them, and the ring's file gets "
+        "those late.");
   }
   if (ring.torn_chunks > 0) {
     if (!report.sources.empty()) report.sources.front().counts.rejected += ring.torn_chunks;

@@ -156,6 +156,11 @@ int RingFile::fd() const {
   return fstat(fd_, &status) == 0 && identity_ == std::pair(status.st_dev, status.st_ino) ? fd_ : -2;
 }
 
+// Release: what was copied in before it is there after a crash.
+void RingFile::SetBehind(bool is_behind) {
+  std::atomic_ref(header_->is_behind).store(is_behind ? 1 : 0, std::memory_order_release);
+}
+
 void RingFile::Publish() {
   fs::path published = fs::path(path_).replace_extension(kSuffix);
   if (rename(path_.c_str(), published.c_str()) == 0) path_ = std::move(published);

@@ -53,7 +53,10 @@ struct RingHeader {
   std::array<char, 3896> logdir;
   std::array<char, 256> run;
   std::array<char, 256> marker;
-  uint64_t is_forked;
+  uint32_t is_forked;
+
+  // While another window is open, threads write to chunks outside the file, which the ring's thread copies in later.
+  uint32_t is_behind;
 
   const State& state() const { return states[current % 2]; }
 };
@@ -98,6 +101,8 @@ class RingFile {
   void Begin(const Anchor& opened, SourceSet sources, std::string_view step_scope, const RingOrigin& origin = {});
   void Update(const Anchor& now, uint64_t overwritten_ticks, uint64_t lost_ticks, std::string_view report,
               uint64_t device_buffers = 0);
+
+  void SetBehind(bool is_behind);
 
   // Call it once the file has something to recover.
   void Publish();

@@ -282,7 +282,9 @@ absl::Status Controller::Begin(Session& session, Capture& capture) {
   lock.unlock();
   if (options.from_ring) return absl::OkStatus();
   core_.recorder.steps().Arm(options.steps, options.step_scope, core_.recorder.clock().Ticks());
-  return capture.Open();
+  absl::Status opened = capture.Open();
+  if (const std::shared_ptr<FlightRecorder> flight = flight_recorder()) flight->NoteOtherWindow();
+  return opened;
 }
 
 absl::Status Controller::Hold(Session& session, int64_t hold_ns, Lock& lock) {

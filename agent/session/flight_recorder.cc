@@ -120,14 +120,23 @@ void FlightRecorder::Live() {
 }
 
 void FlightRecorder::Tend(Description& description) {
+  const uint64_t other_windows = other_windows_.load();
+  const bool was_alone = ring_->is_alone();
   const Ring::Marks marks = ring_->Tend();
   shedder_->Tend();
   if (file_ == nullptr) return;
   file_->Update(core_.recorder.clock().Read(), marks.overwritten, marks.lost, description.Text());
-  if (is_published_) return;
   const std::lock_guard lock(mutex_);
+  file_->SetBehind(!was_alone || other_windows_.load() != other_windows);
+  if (is_published_) return;
   file_->Publish();
   is_published_ = true;
+}
+
+void FlightRecorder::NoteOtherWindow() {
+  const std::lock_guard lock(mutex_);
+  ++other_windows_;
+  if (file_ != nullptr) file_->SetBehind(true);
 }
 
 void FlightRecorder::Settle() {

@@ -43,6 +43,9 @@ class FlightRecorder {
 
   RingStatus Status();
 
+  // Call it after another window has opened and before that closes, which may both be between two of the ring's turns.
+  void NoteOtherWindow();
+
   // Adds the triggers and the shedding of a report's window.
   void Explain(trace::CaptureReport& report) const;
 
@@ -69,7 +72,8 @@ class FlightRecorder {
   std::atomic<bool> has_run_out_ = false;  // A turn was cut short for want of memory.
   std::atomic<uint64_t> turns_wanted_ = 0;
   std::atomic<uint64_t> turns_done_ = 0;
-  bool is_published_ = false;  // For the ring's thread.
+  std::atomic<uint64_t> other_windows_ = 0;  // Changes under mutex_.
+  bool is_published_ = false;                // For the ring's thread.
 
   std::mutex mutex_;
   std::unique_ptr<RingFile> file_;  // Only Settle sets it, while the ring's thread waits.

@@ -155,6 +155,25 @@ def test_the_last_moment_survives(machine, death):
     assert trace.source("annotations")["dropped"] is None and "complete for the last" in trace.warnings[0]
 
 
+@pytest.mark.parametrize("has_caught_up", [False, True])
+def test_a_ring_that_lags_behind_a_capture_says_so(machine, has_caught_up):
+    host = serve(machine)
+    settle(machine, host)
+    machine.fleetprof("start", host.address)
+    host.do("work('shared', 100)")
+    if has_caught_up:
+        machine.fleetprof("stop", host.address)
+        is_behind = slice(32740, 32744)  # In the file's header.
+        wait_until(lambda: rings(machine)[0].read_bytes()[is_behind] == bytes(4), "the file to catch up")
+    host.kill(), host.wait()
+    machine.fleetprof("recover", "--logdir", "logs")
+    trace = only_trace(machine.logdir)
+    if has_caught_up:
+        assert (len(trace.named("shared")), trace.source("annotations")["dropped"], trace.warnings) == (100, 0, [])
+    else:
+        assert trace.source("annotations")["dropped"] is None and "last moments may be missing" in trace.warnings[0]
+
+
 def test_a_child_neither_writes_to_its_parents_ring_nor_keeps_it_alive_nor_has_one_for_nothing(machine):
     host = serve(machine)
     settle(machine, host)
