@@ -12,7 +12,7 @@ uint32_t Crc32c(std::string_view bytes) {
   if (bytes.size() >= kLeastBytes && processor::HasCrc32c()) {
     const size_t words = bytes.size() / 3 / sizeof(uint64_t);
     const size_t third_bytes = words * sizeof(uint64_t);
-    for (const uint32_t third : processor::Crc32cOfThirds(bytes.data(), words)) {
+    for (const uint32_t third : processor::Crc32cOfThirds(&bytes.front(), words)) {
       crc = absl::ConcatCrc32c(crc, absl::crc32c_t{third}, third_bytes);
     }
     bytes.remove_prefix(3 * third_bytes);

@@ -4,7 +4,6 @@
  *
  * Each library has thread-local storage. As glibc reuses a stack, it frees the small block with no lock, and then waits
  * for a lock that the fork holds. A thread that took that stack in the child would free the small block again. */
-#define _POSIX_C_SOURCE 200809L
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
