@@ -42,7 +42,7 @@ CUptiResult CallbackName(CUpti_CallbackDomain, uint32_t id, const char** name) {
   return id < 100 ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-// Addresses and enums are the library's to get right. A kernel's name is one of ours, or on no page at all.
+// Addresses are the library's to get right. A kernel's name is one of ours, or on no page at all.
 void MendCuptiBuffer(std::span<char> buffer) {
   for (; buffer.size() >= kStride; buffer = buffer.subspan(kStride)) {
     const auto kind = agent::chunk::Load<uint32_t>(buffer.data());

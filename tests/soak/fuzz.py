@@ -27,7 +27,8 @@ LIMITS = ["-max_len=16384", "-rss_limit_mb=1024", "-malloc_limit_mb=256"]
 TIMEOUT_SECONDS = 25
 SANITIZERS = {
     "ASAN_OPTIONS": "quarantine_size_mb=64:malloc_context_size=8:detect_stack_use_after_return=0",
-    "UBSAN_OPTIONS": "print_stacktrace=1",
+    # GCC's UBSan would exit without libFuzzer's saving the input.
+    "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
 }
 
 

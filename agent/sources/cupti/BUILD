@@ -40,3 +40,13 @@ cc_library(
         "//local:settings",
     ],
 )
+
+cc_test(
+    name = "decoder_test",
+    size = "small",
+    srcs = ["decoder_test.cc"],
+    deps = [
+        ":buffers",
+        "@deps//:gtest_main",
+    ],
+)

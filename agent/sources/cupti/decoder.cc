@@ -15,6 +15,15 @@ namespace {
 
 constexpr size_t kLongestName = 64 * 1024;
 
+// A newer release may put a value in an enum that our header's type cannot hold, so those are read as numbers.
+uint32_t EnumAt(const CUpti_Activity& record, size_t offset) {
+  uint32_t number = 0;
+  std::memcpy(&number, reinterpret_cast<const char*>(&record) + offset, sizeof number);
+  return number;
+}
+
+uint32_t KindOf(const CUpti_Activity& record) { return EnumAt(record, offsetof(CUpti_Activity, kind)); }
+
 template <typename Visit>
 bool Walk(const Library& library, std::span<char> buffer, Visit visit) {
   CUpti_Activity* record = nullptr;
@@ -28,7 +37,7 @@ bool Walk(const Library& library, std::span<char> buffer, Visit visit) {
 
 // Two windows may reach the same record, and only one may free it.
 void FreeOwned(const Library& library, CUpti_Activity& record) {
-  if (record.kind != CUPTI_ACTIVITY_KIND_OVERHEAD || library.version < kCuda12_4) return;
+  if (KindOf(record) != CUPTI_ACTIVITY_KIND_OVERHEAD || library.version < kCuda12_4) return;
   auto** const owned =
       reinterpret_cast<void**>(reinterpret_cast<char*>(&record) + offsetof(CUpti_ActivityOverhead3, overheadData));
   std::free(__atomic_exchange_n(owned, nullptr, __ATOMIC_RELAXED));
@@ -180,7 +189,7 @@ class Decoder : public DeviceDecoder {
   // False for a kind that we never asked for, which another tool has left on.
   bool Convert(const CUpti_Activity& any, DeviceRecord& record) const {
     Work& work = record.work;
-    switch (any.kind) {
+    switch (KindOf(any)) {
       case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
         const auto& raw = OnDevice<CUpti_ActivityKernel9>(any, WorkKind::kKernel, record);
         work.name_key = reinterpret_cast<uintptr_t>(raw.name);
@@ -209,7 +218,7 @@ class Decoder : public DeviceDecoder {
       case CUPTI_ACTIVITY_KIND_DRIVER: {
         const auto& raw = OnHost<CUpti_ActivityAPI>(any, WorkKind::kCall, record);
         const uint64_t domain =
-            any.kind == CUPTI_ACTIVITY_KIND_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+            KindOf(any) == CUPTI_ACTIVITY_KIND_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
         work.name_key = domain << 32 | raw.cbid;
         work.queue = raw.threadId;
         record.correlation = raw.correlationId;
@@ -217,12 +226,13 @@ class Decoder : public DeviceDecoder {
       }
       case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
         const auto& raw = OnHost<CUpti_ActivitySynchronization>(any, WorkKind::kSync, record);
-        work.name_key = raw.type;
+        work.name_key = EnumAt(any, offsetof(CUpti_ActivitySynchronization, type));
         work.queue = raw.streamId != CUPTI_SYNCHRONIZATION_INVALID_VALUE ? raw.streamId : 0;
         return true;
       }
       case CUPTI_ACTIVITY_KIND_OVERHEAD:
-        work.name_key = OnHost<CUpti_ActivityOverhead>(any, WorkKind::kOverhead, record).overheadKind;
+        OnHost<CUpti_ActivityOverhead>(any, WorkKind::kOverhead, record);
+        work.name_key = EnumAt(any, offsetof(CUpti_ActivityOverhead, overheadKind));
         return true;
       default:
         return false;
