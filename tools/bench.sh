@@ -18,6 +18,7 @@ prepare_programs "//$folder/..."
 status=0
 for name in "${names[@]}"; do
   say "$folder/$name.py"
+  unset FLEETPROF_TRIAL_ENV
   [ ! -e "$ROOT/tools/envs/${command:?}_$name.txt" ] || FLEETPROF_TRIAL_ENV=$(ensure_env "${command}_$name")
   export FLEETPROF_TRIAL_ENV
   PYTHONPATH=$ROOT:$ROOT/dist/python "$ROOT/tools/isolated.sh" "$FLEETPROF_PYTHON" "$ROOT/$folder/$name.py" "$@" || status=1
