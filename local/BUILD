@@ -35,10 +35,12 @@ cc_library(
     srcs = [
         "settings.cc",
         "trigger_rule.cc",
+        "values.cc",
     ],
     hdrs = [
         "settings.h",
         "trigger_rule.h",
+        "values.h",
     ],
     deps = [":source_names"],
 )
@@ -49,6 +51,7 @@ cc_test(
     srcs = [
         "settings_test.cc",
         "trigger_rule_test.cc",
+        "values_test.cc",
     ],
     deps = [
         ":settings",

@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::local {
 
