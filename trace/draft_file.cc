@@ -25,7 +25,14 @@ int OpenNameless(const std::filesystem::path& folder) {
   return -1;
 }
 
-// Returns 0 or an errno.
+// A write past this limit raises SIGXFSZ, which would end the process.
+bool PassesFileSizeLimit(uint64_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
+}
+
+}  // namespace
+
 int RenameWithoutReplacing(const char* from, const char* to) {
   if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return 0;
   if (errno == EEXIST) return errno;
@@ -39,14 +46,6 @@ int RenameWithoutReplacing(const char* from, const char* to) {
   if (lstat(to, &existing) == 0) return EEXIST;
   return rename(from, to) == 0 ? 0 : errno;
 }
-
-// A write past this limit raises SIGXFSZ, which would end the process.
-bool PassesFileSizeLimit(uint64_t size) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
-}
-
-}  // namespace
 
 DraftFile::DraftFile(DraftFile&& other) noexcept
     : meant_(std::move(other.meant_)),

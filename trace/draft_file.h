@@ -17,6 +17,9 @@
 
 namespace fleetprof::trace {
 
+// Returns 0 or an errno, which is EEXIST if `to` is taken.
+int RenameWithoutReplacing(const char* from, const char* to);
+
 class DraftFile {
  public:
   enum class Hiding : uint8_t {

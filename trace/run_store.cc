@@ -25,7 +25,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kRecordVersion = 1;
-constexpr std::string_view kRecordSuffix = ".fleetprof.json";
 constexpr std::array<std::string_view, 4> kOutcomeNames = {"saved", "empty", "failed", "summarised"};
 
 // Leaves room for a draft's affixes within a file name's 255 bytes.
@@ -41,7 +40,7 @@ std::string SafeName(std::string name, size_t max_bytes) {
 }
 
 std::string PartName(std::string_view name, size_t index) {
-  return index == 0 ? absl::StrCat(name, ".xplane.pb") : absl::StrCat(name, ".part", index + 1, ".xplane.pb");
+  return index == 0 ? absl::StrCat(name, kXPlaneSuffix) : absl::StrCat(name, ".part", index + 1, kXPlaneSuffix);
 }
 
 absl::Status FolderError(int error, const fs::path& folder) {

@@ -31,6 +31,9 @@
 
 namespace fleetprof::trace {
 
+inline constexpr std::string_view kXPlaneSuffix = ".xplane.pb";
+inline constexpr std::string_view kRecordSuffix = ".fleetprof.json";
+
 enum class Outcome : uint8_t {
   kSaved,
   kEmpty,       // Nothing was recorded. The report's warnings say why.

@@ -82,7 +82,8 @@ struct ThreadsLook {
   std::vector<ThreadState> threads;
   uint64_t threads_left_out = 0;  // Those that ran least lately, of very many.
   std::vector<PythonStack> stacks;
-  bool gil_is_held = false;  // Some thread kept it, so there are no stacks.
+  uint64_t stacks_left_out = 0;  // Known only in the agent, which turns it into a warning.
+  bool gil_is_held = false;      // Some thread kept it, so there are no stacks.
 
   const PythonStack* StackOf(const ThreadState& thread) const {
     return thread.stack ? &stacks[*thread.stack] : nullptr;

@@ -2,8 +2,6 @@
 #ifndef FLEETPROF_TRACE_XPLANE_NAMES_H_
 #define FLEETPROF_TRACE_XPLANE_NAMES_H_
 
-#include <cstdint>
-#include <limits>
 #include <string_view>
 
 namespace fleetprof::trace::xplane {
@@ -28,7 +26,6 @@ inline constexpr std::string_view kClockError = "fleetprof_clock_error_ns";    /
 // Lines. A thread's line is called NAME/TID. Ranges that cannot nest on it go to lines called NAME/TID (async N).
 inline constexpr std::string_view kAsyncLineInfix = " (async ";
 inline constexpr std::string_view kCounterLine = "_counters_";
-inline constexpr int64_t kCounterLineId = std::numeric_limits<int64_t>::max();
 
 // The name of a step that is inferred from optimizer calls, and so is no range of the program's own.
 inline constexpr std::string_view kOptimizerStep = "Training step (inferred)";

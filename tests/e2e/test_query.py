@@ -90,6 +90,9 @@ def test_other_statements(machine):
     assert (machine.folder / "steps.csv").read_text() == "name\n" + "ProfilerStep\n" * 3
     assert "FLEETPROF_EVENTS" in machine.fleetprof("query", path, "EXPLAIN FROM events").stdout.upper()
     assert len(query(machine, path, "PIVOT kernels ON step USING count(*) GROUP BY name")) == 3
+    columns = "pragma_table_info('flows')"
+    assert 'its column "cid"' in machine.fleetprof("query", path, f"CALL {columns}", status=1).stderr
+    assert query(machine, path, f"FROM {columns}")[0][0] == 0
 
 
 def test_a_wrong_statement_names_its_fault(machine):

@@ -51,6 +51,16 @@ def test_the_text_leads_with_findings(machine):
     ]
 
 
+def test_idling_between_steps_is_no_cause_of_idling_within_them(machine):
+    trace = ChromeTrace()
+    for number, start in enumerate((0, 100_000, 200_000)):
+        trace.step(number, start, 1000).kernel("unlaunched", start, 100)
+        trace.kernel("late", start + 600, 400, launch=start + 590)
+    finding = findings(summarize(machine, trace))["device_idle"]
+    assert finding["text"] == "GPU 0 is idle for 50% of each step, mostly waiting for launches."
+    assert finding["evidence"].startswith("Idle for 1.50 ms of 3.00 ms; 1.50 ms waiting for launches.")
+
+
 def test_each_reason_for_idling(machine):
     trace = ChromeTrace().step(0, 0, 2000).step(1, 3000, 1000)
     trace.kernel("a", 10, 90, launch=0)

@@ -6,8 +6,8 @@
 #include "client/discovery/yaml.h"
 #include "client/store/xml.h"
 #include "client/target.h"
-#include "local/settings.h"
 #include "local/trigger_rule.h"
+#include "local/values.h"
 #include "nlohmann/json.hpp"
 #include "tests/fuzz/target.h"
 

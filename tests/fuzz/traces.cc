@@ -101,6 +101,10 @@ absl::Status ReadAndCheck(std::string_view bytes, trace::Trace& trace) {
     for (const trace::Track& track : process.tracks) CheckTrack(trace.symbols, process, track);
     for (const trace::Flow& flow : process.flows) FUZZ_CHECK(Holds(process, flow.from) && Holds(process, flow.to));
   }
+  // `summary` reads without the arguments, by a shorter way.
+  trace::Trace bare;
+  const absl::Status read_bare = trace::ReadTrace({{file}}, {}, bare);
+  FUZZ_CHECK(!read.ok() || (read_bare.ok() && EventCount(bare) == EventCount(trace)), read_bare.message());
   return read;
 }
 

@@ -19,8 +19,6 @@ constexpr double kLeastShare = 0.25;
 constexpr double kCulpritsShare = 0.4;
 constexpr double kMostForOthers = 0.6;
 
-std::string Time(int64_t nanoseconds) { return FormatDuration(static_cast<double>(nanoseconds)); }
-
 // Triggers whose ranges overlap.
 struct Moment {
   const Trigger* trigger = nullptr;

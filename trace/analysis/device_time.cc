@@ -58,29 +58,35 @@ class DeviceMeter {
         visit);
   }
 
-  void Charge(IdleReason reason, int64_t time) { result_.idle_by_reason[static_cast<size_t>(reason)] += time; }
+  void Charge(IdleReason reason, int64_t time, int64_t in_steps) {
+    result_.idle_by_reason[static_cast<size_t>(reason)] += time;
+    result_.idle_in_steps_by_reason[static_cast<size_t>(reason)] += in_steps;
+  }
 
   void ExplainGap(int64_t begin, int64_t end, EventRef launch) {
-    result_.idle_in_steps += step_time_.Overlap(begin, end);
+    const int64_t in_steps = step_time_.Overlap(begin, end);
+    result_.idle_in_steps += in_steps;
     if (end - begin > result_.longest_gap) {
       result_.longest_gap = end - begin;
       result_.longest_gap_start = begin;
     }
-    if (!launch) return Charge(IdleReason::kUnknown, end - begin);
+    if (!launch) return Charge(IdleReason::kUnknown, end - begin, in_steps);
     const Track& thread = process_.tracks[launch.track];
     const int64_t launched = std::clamp(thread.end(launch.index), begin, end);
     // The short way from a late launch to its start is part of being late.
     const int64_t late_until = launched > begin && end - launched < kQueueGapNs ? end : launched;
-    Charge(end - late_until < kQueueGapNs ? IdleReason::kQueued : IdleReason::kDependency, end - late_until);
+    const int64_t late_in_steps = late_until > begin ? step_time_.Overlap(begin, late_until) : 0;
+    Charge(end - late_until < kQueueGapNs ? IdleReason::kQueued : IdleReason::kDependency, end - late_until,
+           in_steps - late_in_steps);
     if (late_until == begin) return;
 
-    const int64_t late = step_time_.total() > 0 ? step_time_.Overlap(begin, late_until) : late_until - begin;
-    Charge(IdleReason::kBetweenSteps, late_until - begin - late);
+    const int64_t late = step_time_.total() > 0 ? late_in_steps : late_until - begin;
+    Charge(IdleReason::kBetweenSteps, late_until - begin - late, 0);
     const uint32_t at_begin = thread.EventAt(begin);
     const bool was_waiting = at_begin != kNoEvent && at_begin != launch.index &&
                              symbols_.label(thread.label[at_begin]).kind == Kind::kRuntime &&
                              WaitsForDevice(symbols_.name(thread.label[at_begin]));
-    Charge(was_waiting ? IdleReason::kAfterSync : IdleReason::kLaunch, late);
+    Charge(was_waiting ? IdleReason::kAfterSync : IdleReason::kLaunch, late, late_in_steps);
     host_places_[HostPlace(thread, begin, late_until)] += late;
   }
 

@@ -52,6 +52,7 @@ struct DeviceTime {
   int64_t span_in_steps = 0;
   int64_t idle_in_steps = 0;
   std::array<int64_t, kIdleReasons> idle_by_reason{};
+  std::array<int64_t, kIdleReasons> idle_in_steps_by_reason{};
   std::vector<NamedTime> host_was_in;  // While the device waited for a launch. The longest first.
   int64_t longest_gap_start = 0;
   int64_t longest_gap = 0;

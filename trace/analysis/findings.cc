@@ -22,7 +22,6 @@ constexpr int64_t kTinyNs = 10'000;
 double Share(int64_t part, int64_t whole) {
   return whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
-std::string Time(int64_t nanoseconds) { return FormatDuration(static_cast<double>(nanoseconds)); }
 std::string Mean(int64_t total, uint64_t calls) {
   return FormatDuration(static_cast<double>(total) / static_cast<double>(calls));
 }
@@ -121,8 +120,7 @@ class Finder {
                             StrCat(device.Name(), " idles for ", Time(in_steps ? device.idle_in_steps : device.idle),
                                    " of ", Time(in_steps ? device.span_in_steps : device.span), ".")});
     }
-    auto by_reason = device.idle_by_reason;
-    if (in_steps) by_reason[static_cast<size_t>(IdleReason::kBetweenSteps)] = 0;
+    const auto& by_reason = in_steps ? device.idle_in_steps_by_reason : device.idle_by_reason;
     const int64_t* most = std::ranges::max_element(by_reason);
     const int64_t idle = in_steps ? device.idle_in_steps : device.idle;
     const auto reason = static_cast<IdleReason>(most - by_reason.begin());

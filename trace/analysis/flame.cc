@@ -70,8 +70,7 @@ std::vector<LabelId> LabelsByName(const Symbols& symbols) {
   std::vector<LabelId> same(symbols.label_count());
   absl::flat_hash_map<std::string_view, LabelId> first;
   for (LabelId id = 0; id < same.size(); ++id) {
-    const bool is_step = symbols.label(id).kind == Kind::kStep;
-    same[id] = first.try_emplace(is_step ? SplitStepName(symbols.name(id)).stem : symbols.name(id), id).first->second;
+    same[id] = first.try_emplace(NameWithoutNumber(symbols, symbols.label(id)), id).first->second;
   }
   return same;
 }
@@ -109,9 +108,7 @@ Flame MakeFlame(const Symbols& symbols, const Process& process) {
     tree[tree[node].parent].host += tree[node].host;
     tree[tree[node].parent].device += tree[node].device;
   }
-  return tree.Prune([&](LabelId id) {
-    return symbols.label(id).kind == Kind::kStep ? SplitStepName(symbols.name(id)).stem : symbols.name(id);
-  });
+  return tree.Prune([&](LabelId id) { return NameWithoutNumber(symbols, symbols.label(id)); });
 }
 
 Flame MergeFlames(std::span<const Flame> flames) {

@@ -14,6 +14,8 @@ std::vector<std::string> DescribeLosses(const Process& process) {
   const auto add = [&](const std::string& text) {
     if (std::ranges::find(losses, text) == losses.end()) losses.push_back(text);
   };
+  if (const uint64_t held = process.event_count(), recorded = process.report->delivered(); held < recorded)
+    add(absl::StrCat("its files lack ", FormatCount(recorded - held, "recorded event"), ". Is a part missing?"));
   for (const std::string& warning : process.report->warnings) add(warning);
   for (const SourceReport& source : process.report->sources) {
     const auto note = [&](uint64_t count, std::string_view what) {

@@ -81,8 +81,7 @@ class Profiler {
     const auto [known, is_new] = of_label_.try_emplace(id);
     if (is_new) {
       const Label& label = symbols_.label(id);
-      const std::string_view name =
-          label.kind == Kind::kStep ? SplitStepName(symbols_.name(id)).stem : symbols_.name(id);
+      const std::string_view name = NameWithoutNumber(symbols_, label);
       const StringId shape = by_shape_ ? label.shape : 0;
       const auto [entry, added] = of_key_.try_emplace({name, label.kind, shape}, profile_.costs.size());
       if (added) profile_.costs.push_back({std::string(name), label.kind, std::string(symbols_.text(shape))});

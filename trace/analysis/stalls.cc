@@ -96,7 +96,7 @@ class StallFinder {
     absl::flat_hash_map<std::pair<std::string_view, Kind>, uint32_t> known;
     for (LabelId id = 0; id < symbols_.label_count(); ++id) {
       const Kind kind = symbols_.label(id).kind;
-      const std::string_view name = kind == Kind::kStep ? SplitStepName(symbols_.name(id)).stem : symbols_.name(id);
+      const std::string_view name = NameWithoutNumber(symbols_, symbols_.label(id));
       const auto [entry, added] = known.try_emplace({name, kind}, names_.size());
       if (added) names_.emplace_back(name, kind);
       name_of_label_.push_back(entry->second);

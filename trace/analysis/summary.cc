@@ -15,11 +15,6 @@ namespace {
 
 using TimeByName = absl::flat_hash_map<std::string_view, int64_t>;
 
-std::string_view NameWithoutNumber(const Symbols& symbols, const Label& label) {
-  const std::string_view name = symbols.text(label.name);
-  return label.kind == Kind::kStep ? SplitStepName(name).stem : name;
-}
-
 template <typename Row, typename Time>
 void SortByTime(std::vector<Row>& rows, Time time) {
   std::ranges::stable_sort(

@@ -21,7 +21,6 @@ constexpr size_t kMostFindings = 3;
 constexpr size_t kMostNamed = 4;
 constexpr double kStuckWeight = 3;  // Above the finding that a trace is empty, which it explains.
 
-std::string Time(int64_t nanoseconds) { return FormatDuration(static_cast<double>(nanoseconds)); }
 double Share(int64_t part, int64_t whole) {
   return whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }

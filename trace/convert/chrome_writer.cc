@@ -73,6 +73,7 @@ class ChromeWriter {
     Number("pid", identity.pid);
     Text("command", ToUtf8(identity.command));
     if (identity.rank) Number("rank", *identity.rank);
+    if (process.clock_offset_ns != 0) Number("clock_offset_ns", process.clock_offset_ns);
     if (process.report) Text("report", ToJsonText(*process.report));
     if (process.report && process.report->threads != nullptr) Text("threads", ToJsonText(*process.report->threads));
     Key("warnings");

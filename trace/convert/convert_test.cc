@@ -161,6 +161,7 @@ TEST_F(ConvertTest, FlowsAndTheReportSurvive) {
   const CaptureReport report = {.identity = {.host = "node", .pid = 3, .labels = {{"role", "decode"}}},
                                 .session_id = "s"};
   builder.process().report = report;
+  builder.process().clock_offset_ns = -3'000'000'000;
   for (const uint32_t track : {0, 1}) {
     builder.AddTrack({.id = track + 1});
     builder.Add(track, {.start = 100 * track, .duration = 50, .label = trace.symbols.Intern(Label{})});
@@ -172,10 +173,39 @@ TEST_F(ConvertTest, FlowsAndTheReportSurvive) {
     trace = WriteAndRead(trace, ending);
     const Process& process = trace.processes.at(0);
     EXPECT_EQ(process.report, report);
+    EXPECT_EQ(process.clock_offset_ns, -3'000'000'000);
     ASSERT_EQ(process.flows.size(), 1);
     EXPECT_EQ(process.tracks[process.flows[0].from.track].start[0], 0);
     EXPECT_EQ(process.tracks[process.flows[0].to.track].start[0], 100);
   }
+}
+
+TEST_F(ConvertTest, ArgumentsWhoseKeysXPlaneReservesAreKeptUnderOthers) {
+  Trace trace;
+  ASSERT_EQ(ReadBytes(R"([{"ph":"X","ts":1,"dur":1,"args":{"group_id":7,"correlation_id":"req-1"}}])", trace),
+            absl::OkStatus());
+  const Trace read = WriteAndRead(trace, ".xplane.pb");
+  std::vector<Arg> args;
+  read.symbols.ReadArgs(read.processes.at(0).tracks.at(0).args.GetOr(0), args);
+  ASSERT_EQ(args.size(), 2);
+  EXPECT_EQ(read.symbols.text(args[0].key), "arg.group_id");
+  EXPECT_EQ(args[0].bits, 7);
+  EXPECT_EQ(read.symbols.text(args[1].bits), "req-1");
+}
+
+TEST_F(ConvertTest, AProcessThatLostEveryEventSaysSoInEachFormat) {
+  Trace trace = RandomTrace(5, 2, 0).trace;
+  trace.processes[1].report = CaptureReport{.sources = {{.name = "torch", .counts = {.delivered = 9}}}};
+  for (const std::string_view ending : {".xplane.pb", ".pftrace"})
+    EXPECT_NE(Contents(Write(trace, ending)).find("its files lack 9 recorded events"), std::string::npos) << ending;
+}
+
+TEST_F(ConvertTest, EveryProcessOfAFileThatIsCutSaysSo) {
+  const std::string bytes = Contents(Write(RandomTrace(6, 2, 200).trace, ".json"));
+  Trace trace;
+  ASSERT_EQ(ReadBytes(bytes.substr(0, bytes.size() * 3 / 4), trace), absl::OkStatus());
+  ASSERT_EQ(trace.processes.size(), 2);
+  for (const Process& process : trace.processes) EXPECT_NE(process.warnings.at(0).find("cut short"), std::string::npos);
 }
 
 TEST_F(ConvertTest, ALongerPieceOfAFileNeverGivesLess) {
@@ -217,6 +247,8 @@ TEST_F(ConvertTest, ADamagedFileGivesAnErrorThatNamesItOrATraceThatCanBeAnalysed
         for (const DeviceTime& device : Summarize(trace.symbols, process).devices) {
           ASSERT_EQ(std::accumulate(device.idle_by_reason.begin(), device.idle_by_reason.end(), int64_t{0}),
                     device.idle);
+          const auto& in_steps = device.idle_in_steps_by_reason;
+          ASSERT_EQ(std::accumulate(in_steps.begin(), in_steps.end(), int64_t{0}), device.idle_in_steps);
         }
       }
     }

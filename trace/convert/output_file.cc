@@ -1,6 +1,5 @@
 #include "trace/convert/output_file.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -87,13 +86,10 @@ std::filesystem::path StagingPath(const std::filesystem::path& path) {
 }
 
 absl::Status MoveIntoPlace(const std::filesystem::path& staged, const std::filesystem::path& path, bool replace) {
-  int result = replace ? std::rename(staged.c_str(), path.c_str())
-                       : renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE);
-  // NFS and FUSE know no such flag.
-  if (result != 0 && errno == EINVAL && access(path.c_str(), F_OK) != 0)
-    result = std::rename(staged.c_str(), path.c_str());
-  if (result == 0) return absl::OkStatus();
-  const int error = errno;
+  const int error = !replace ? RenameWithoutReplacing(staged.c_str(), path.c_str())
+                    : std::rename(staged.c_str(), path.c_str()) == 0 ? 0
+                                                                     : errno;
+  if (error == 0) return absl::OkStatus();
   unlink(staged.c_str());
   return absl::ErrnoToStatus(error, absl::StrCat("cannot write ", path.native()));
 }

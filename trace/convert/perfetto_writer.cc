@@ -179,11 +179,12 @@ class PerfettoWriter {
   // The format has no place for them but the timeline.
   void WriteLosses(const Group& group, const Process& process) {
     const std::vector<std::string> losses = DescribeLosses(process);
-    if (losses.empty() || process.tracks.empty()) return;
+    if (losses.empty()) return;
+    const int64_t time = process.tracks.empty() ? -task_.timeline.At(index_, 0) : process.begin;
     const uint64_t uuid = DescribeChild(group, "losses and warnings");
     for (const std::string& loss : losses) {
       PutBytes(event_, event::kName, ToUtf8(loss));
-      SendEvent(event::kInstant, uuid, process.begin);
+      SendEvent(event::kInstant, uuid, time);
     }
   }
 

@@ -26,6 +26,7 @@ using absl::StrCat;
 constexpr uint64_t kMaxBytes = (uint64_t{1} << 31) - (uint64_t{1} << 20);  // Protobuf's, less room for the warnings.
 constexpr int64_t kMaxNanoseconds = std::numeric_limits<int64_t>::max() / 1000;
 constexpr int64_t kMaxDevices = 500;
+constexpr std::string_view kOwnPrefix = "arg.";
 
 // XProf takes NAME:TYPE for an operator, in a narrow alphabet. "aten::mm" becomes "aten.mm:mm".
 std::string FrameworkOp(std::string_view name) {
@@ -91,6 +92,11 @@ class XPlaneWriter {
     if (lost_arrows_ > 0)
       task_.warnings.push_back(
           StrCat("left out ", FormatCount(lost_arrows_, "flow"), ": in XPlane only one can end at an event"));
+    if (renamed_args_ > 0) {
+      task_.warnings.push_back(StrCat("put \"", kOwnPrefix, "\" before the key of ",
+                                      FormatCount(renamed_args_, "argument"), ": in XPlane, ", xplane::kGroupId,
+                                      " and ", xplane::kCorrelationId, " have a meaning"));
+    }
     absl::flat_hash_set<std::string> hosts;
     for (const Process& process : processes_) {
       for (const std::string& loss : DescribeLosses(process))
@@ -158,7 +164,7 @@ class XPlaneWriter {
       }
       const uint64_t type = TypeOf(plane, process, track.label[i]);
       args_.Load(track, i);
-      CopyArgs(plane.encoder);
+      CopyArgs(plane.encoder, symbols_.label(track.label[i]).kind, process.format == "xplane");
       AddStats(plane.encoder, process, track, i);
       AddLinks(plane.encoder, process, {t, i}, arrows);
       const uint64_t size_before = plane.encoder.size();
@@ -188,10 +194,18 @@ class XPlaneWriter {
                StrCat(label.kind == Kind::kCounter ? Prefix(process) : "", symbols_.text(label.name)));
   }
 
-  void CopyArgs(PlaneEncoder& plane) const {
+  void CopyArgs(PlaneEncoder& plane, Kind kind, bool is_from_xplane) {
+    std::string renamed;
     for (const Arg& arg : args_.all()) {
-      const std::string_view key = symbols_.text(arg.key);
-      if (key == xplane::kGroupId || key == xplane::kCorrelationId || key == xplane::kKind) continue;
+      std::string_view key = symbols_.text(arg.key);
+      // XProf works out its groups anew, and AddStats writes the ids of launches. Any other is the program's own.
+      const bool is_group = key == xplane::kGroupId, is_correlation = key == xplane::kCorrelationId;
+      if (key == xplane::kKind || (is_group && is_from_xplane && arg.type != Arg::kString)) continue;
+      if (is_correlation && (kind == Kind::kRuntime || IsDeviceWork(kind))) continue;
+      if (is_group || is_correlation) {
+        key = renamed = StrCat(kOwnPrefix, key);
+        ++renamed_args_;
+      }
       const uint64_t bits = key == xplane::kProducerId || key == xplane::kConsumerId ? Unique(arg.bits) : arg.bits;
       if (arg.type == Arg::kInt) {
         plane.AddStat(key, static_cast<int64_t>(bits));
@@ -289,6 +303,7 @@ class XPlaneWriter {
   size_t index_ = 0;  // Of the process.
   int64_t device_count_ = 0;
   uint64_t lost_arrows_ = 0;
+  uint64_t renamed_args_ = 0;
 };
 
 }  // namespace

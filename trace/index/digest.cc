@@ -39,7 +39,7 @@ void Fields(C& codec, Whereabouts& whereabouts) {
 }
 template <typename C>
 void Fields(C& codec, Brief& brief) {
-  codec(brief.findings, brief.losses, brief.steps, brief.whereabouts, brief.summary_json);
+  codec(brief.findings, brief.steps, brief.whereabouts, brief.summary_json);
 }
 template <typename C>
 void Fields(C& codec, NamedTime& named) {
@@ -55,7 +55,7 @@ void Fields(C& codec, HostTime& row) {
 }
 template <typename C>
 void Fields(C& codec, Tables& tables) {
-  codec(tables.kernels, tables.host, tables.left_out);
+  codec(tables.kernels, tables.host, tables.kernels_left_out, tables.host_left_out);
 }
 template <typename C>
 void Fields(C& codec, Frame& frame) {
@@ -178,13 +178,13 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file) {
     flames.push_back(MakeFlame(trace.symbols, process));
     Summary summary = Summarize(trace.symbols, process);
     Tables& rows = tables.emplace_back();
-    rows.kernels = TakeRows(summary.kernels, rows.left_out);
-    rows.host = TakeRows(summary.host, rows.left_out);
+    rows.kernels = TakeRows(summary.kernels, rows.kernels_left_out);
+    rows.host = TakeRows(summary.host, rows.host_left_out);
     summary.threads.clear();
     summary.thread_states.reset();
     summary.file.erase(0, summary.file.rfind('/') + 1);
-    briefs.push_back({summary.findings, summary.losses, MeasureSteps(trace.symbols, process, profile),
-                      summary.whereabouts, ToJsonText(summary)});
+    briefs.push_back(
+        {summary.findings, MeasureSteps(trace.symbols, process, profile), summary.whereabouts, ToJsonText(summary)});
   }
   absl::Status status = file.Append(Header());
   status.Update(AppendPart(file, briefs));

@@ -33,7 +33,6 @@ struct StepTime {
 
 struct Brief {
   std::vector<Finding> findings;
-  std::vector<std::string> losses;
   std::vector<StepTime> steps;
   std::optional<Whereabouts> whereabouts;
   std::string summary_json;  // As `fleetprof summary --json` has it, with empty tables.
@@ -42,7 +41,9 @@ struct Brief {
 struct Tables {
   std::vector<KernelTime> kernels;
   std::vector<HostTime> host;
-  uint64_t left_out = 0;  // The rows with the least time, of tables that are too long to keep.
+  // The rows with the least time, of a table that is too long to keep.
+  uint64_t kernels_left_out = 0;
+  uint64_t host_left_out = 0;
 };
 
 // Read the trace with its shapes. `file` must be open and empty.
@@ -50,7 +51,7 @@ absl::Status WriteDigest(const Trace& trace, DraftFile& file);
 
 class Digest {
  public:
-  // Every error but a missing file is DATA_LOSS, after which the digest should be made again.
+  // After DATA_LOSS, the digest should be made again.
   static absl::StatusOr<Digest> Open(const std::filesystem::path& path);
 
   absl::StatusOr<std::vector<Brief>> Briefs() const;

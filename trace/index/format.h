@@ -20,7 +20,7 @@
 namespace fleetprof::trace::lod {
 
 // Raise it when a record changes, and when the readers or the analyses come to other results.
-inline constexpr uint64_t kVersion = 2;
+inline constexpr uint64_t kVersion = 3;
 inline constexpr std::array<char, 8> kMagic = {'f', 'p', 'r', 'o', 'f', 'l', 'o', 'd'};
 inline constexpr uint64_t kFanout = 16;
 

@@ -35,8 +35,6 @@ class Search {
 
   // These three cover all of the index's processes.
   uint64_t count() const { return count_; }
-  int64_t first_start() const { return first_start_; }
-  int64_t last_start() const { return last_start_; }
 
   // Matches are in order of start, and then of id.
   using Position = std::pair<int64_t, int64_t>;

@@ -23,6 +23,12 @@ struct StepName {
 };
 StepName SplitStepName(std::string_view name);
 
+// The same for all of a kind of step. Any other event keeps its name.
+inline std::string_view NameWithoutNumber(const Symbols& symbols, const Label& label) {
+  const std::string_view name = symbols.text(label.name);
+  return label.kind == Kind::kStep ? SplitStepName(name).stem : name;
+}
+
 // Whether a name is JAX's "$model.py:12 forward" or our "Model.forward (model.py:12)".
 bool IsPythonFunction(std::string_view name);
 

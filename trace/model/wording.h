@@ -16,6 +16,7 @@ std::string FormatCount(uint64_t count, std::string_view noun, std::string_view 
 
 // About three digits and a unit: "740 ns", "12.5 ms", "2.00 s", "10.0 min".
 std::string FormatDuration(double nanoseconds);
+inline std::string Time(int64_t nanoseconds) { return FormatDuration(static_cast<double>(nanoseconds)); }
 
 // "41%" for 0.41, and "0.4%" for 0.004.
 std::string FormatShare(double share);

@@ -43,6 +43,14 @@ int64_t TrailingNumber(std::string_view text) {
   return absl::SimpleAtoi(text.substr(text.find_last_not_of("0123456789") + 1), &number) ? number : 0;
 }
 
+// A file's warnings go to its first process. The others may be read without it, and there may be very many.
+std::string InBrief(const std::vector<std::string>& warnings) {
+  constexpr size_t kMostBytes = 400;
+  return absl::StrCat(
+      "in its file: ", ToUtf8(std::string_view(warnings.front()).substr(0, kMostBytes)),
+      warnings.size() > 1 ? absl::StrCat(", and ", FormatCount(warnings.size() - 1, "more warning")) : "");
+}
+
 }  // namespace
 
 JsonValue ChromeEvent::Argument(std::string_view key) const {
@@ -243,14 +251,20 @@ absl::Status ChromeEvents::AddProcessMetadata(Group& group, const ChromeEvent& e
     process.devices[*device] = {text("name"), text("vendor")};
     return absl::OkStatus();
   }
+  process.clock_offset_ns = number("clock_offset_ns").value_or(0);
   if (absl::StatusOr<CaptureReport> report = ReportFromJsonText(text("report")); report.ok()) {
     process.identity = report->identity;
     process.report = *std::move(report);
-    process.report->threads = ThreadsFromJsonText(text("threads")).value_or(nullptr);
+    const absl::StatusOr<std::shared_ptr<const ThreadsReport>> threads = ThreadsFromJsonText(text("threads"));
+    if (!threads.ok() && event.Argument("threads")) process.warnings.push_back(ToUtf8(threads.status().message()));
+    process.report->threads = threads.value_or(nullptr);
   } else {
+    if (event.Argument("report"))
+      process.warnings.push_back(absl::StrCat("what was lost is unknown: ", ToUtf8(report.status().message())));
     process.identity = {
         .host = text("host"), .pid = number("pid").value_or(0), .command = text("command"), .rank = number("rank")};
   }
+  if (process.warnings.size() > kMaxListed) return TooManyListed("warnings");
   JsonCursor warnings(event.Argument("warnings").raw);
   for (bool more = warnings.Enter('['); more; more = warnings.Continue(']')) {
     process.warnings.emplace_back(Text(warnings.Value()));
@@ -378,7 +392,11 @@ absl::StatusOr<std::vector<Process>> ChromeEvents::Finish(const ChromeHeader& he
     process.format = "chrome";
     process.epoch_unix_ns = header.base_time_ns;
     process.steps_inferred_from = steps_inferred_from_;
-    if (processes.empty()) process.warnings.insert(process.warnings.end(), warnings.begin(), warnings.end());
+    if (processes.empty()) {
+      process.warnings.insert(process.warnings.end(), warnings.begin(), warnings.end());
+    } else if (!warnings.empty()) {
+      process.warnings.push_back(InBrief(warnings));
+    }
     absl::StatusOr<Process> finished = std::move(builder).Finish();
     if (!finished.ok()) return finished.status();
     processes.push_back(*std::move(finished));

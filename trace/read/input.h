@@ -50,7 +50,6 @@ class Input {
  private:
   Input(int fd, uint64_t file_size);
   bool ReadMore(size_t size);
-  void AddLayer(std::unique_ptr<ByteSource> (*make)(std::unique_ptr<ByteSource>));
 
   int fd_;
   uint64_t file_size_;

@@ -17,9 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kXPlaneSuffix = ".xplane.pb";
-constexpr std::string_view kRecordSuffix = ".fleetprof.json";
-
 bool InNaturalOrder(const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 
 absl::StatusOr<std::vector<fs::path>> List(const fs::path& folder) {

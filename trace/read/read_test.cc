@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "absl/strings/str_cat.h"
+#include "trace/model/chrome_names.h"
 #include "trace/model/wire.h"
 #include "trace/test_folder.h"
 #include "trace/test_memory.h"
@@ -118,6 +119,11 @@ TEST_F(ReadTest, AReportThatIsTooDeepOrTooLargeIsLeftOutWithAWarning) {
     EXPECT_EQ(Read(Plane(names + Field(6, Field(5, report)))), "");
     EXPECT_THAT(trace_.processes.at(0).warnings.at(0), HasSubstr(cause));
   }
+}
+
+TEST_F(ReadTest, AReportInJsonThatCannotBeReadIsLeftOutWithAWarning) {
+  EXPECT_EQ(Read(absl::StrCat(R"([{"ph":"M","name":")", chrome::kProcessMetadata, R"(","args":{"report":"{"}}])")), "");
+  EXPECT_THAT(trace_.processes.at(0).warnings.at(0), HasSubstr("what was lost is unknown"));
 }
 
 }  // namespace

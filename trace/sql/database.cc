@@ -116,6 +116,7 @@ void Database::ReadRows(DuckDb::Result& result, const std::function<bool(Row)>& 
         const DuckDb::Type type = api_.column_type(&result, c);
         if (type == DuckDb::kVarchar) row[c] = static_cast<const DuckDb::String*>(data)[r].view();
         if (type == DuckDb::kBigInt) row[c] = numbers[c] = absl::StrCat(static_cast<const int64_t*>(data)[r]);
+        if (type == DuckDb::kBoolean) row[c] = static_cast<const bool*>(data)[r] ? "true" : "false";
       }
       if (!on_row(row)) return;
     }
@@ -151,7 +152,12 @@ absl::Status Database::Query(const std::string& sql,
   }
   // The other statements answer with text, as EXPLAIN does, or with a count.
   for (uint64_t i = columns->size(); i < api_.column_count(&result); ++i) {
-    columns->push_back({api_.column_name(&result, i), ResultType(api_.column_type(&result, i))});
+    const DuckDb::Type type = api_.column_type(&result, i);
+    if (type != DuckDb::kVarchar && type != DuckDb::kBigInt && type != DuckDb::kBoolean) {
+      return absl::UnimplementedError(absl::StrCat("the statement ran, but only a SELECT can show its column \"",
+                                                   api_.column_name(&result, i), "\". Write FROM in place of CALL"));
+    }
+    columns->push_back({api_.column_name(&result, i), ResultType(type)});
   }
   on_columns(*columns);
   ReadRows(result, on_row);
