@@ -15,7 +15,10 @@ grpc::Status ToGrpc(const absl::Status& status) {
 grpc::Status Handle(absl::FunctionRef<grpc::Status()> handler) {
   grpc::Status status;
   if (agent::PrepareToSurvive() && agent::Survives([&] { status = handler(); })) return status;
-  return {grpc::StatusCode::RESOURCE_EXHAUSTED, agent::kOutOfMemory};
+  // A message this short needs no memory.
+  status = {grpc::StatusCode::RESOURCE_EXHAUSTED, "out of memory"};
+  if (agent::PrepareToSurvive()) agent::Survives([&] { status = {status.error_code(), agent::kOutOfMemory}; });
+  return status;
 }
 
 }  // namespace fleetprof::service

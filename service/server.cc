@@ -94,7 +94,7 @@ class AdmissionNotes final : public experimental::ServerInterceptorFactoryInterf
 
     void Intercept(experimental::InterceptorBatchMethods* batch) override {
       if (batch->QueryInterceptionHookPoint(experimental::InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
-        connections.NoteAdmitted(call.peer());
+        agent::Survives([&] { connections.NoteAdmitted(call.peer()); });
       }
       batch->Proceed();
     }

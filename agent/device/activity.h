@@ -1,6 +1,6 @@
 // One device source's part of a recording, decoded: on the host's clock, in order, and linked to the host's ranges.
 //
-//   const Activity activity = DecodeActivity(recording, SourceId::kCupti, *source.Decoder());
+//   const Activity activity = DecodeActivity(recording, SourceId::kCupti, *source.Decoder(), pace);
 //
 // Each record becomes an entry of 24 bytes, and a call takes 8 more while it is decoded. What repeats is stored once.
 #ifndef FLEETPROF_AGENT_DEVICE_ACTIVITY_H_

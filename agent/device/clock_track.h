@@ -1,7 +1,7 @@
 // Ties a vendor's clock to the recorder's, through drift.
 //
-//   track.Add(ClockTrack::Read(recorder.clock(), VendorNow), MonotonicNanos());   // at attach, at each poll, and at
-//   flush const int64_t ns = ClockMap(track, origin_ticks, scale).At(vendor_time);
+//   track.Add(ClockTrack::Read(recorder.clock(), VendorNow), MonotonicNanos());   // at attach, poll and flush
+//   const std::optional<int64_t> ns = ClockMap(track, origin_ticks, scale).At(vendor_time);
 #ifndef FLEETPROF_AGENT_DEVICE_CLOCK_TRACK_H_
 #define FLEETPROF_AGENT_DEVICE_CLOCK_TRACK_H_
 

@@ -5,7 +5,7 @@ cc_library(
     srcs = ["own_session.cc"],
     hdrs = ["own_session.h"],
     deps = [
-        "//agent/session:control",
+        "//agent/session:controller",
         "//agent/session:host",
         "//agent/session:save",
     ],

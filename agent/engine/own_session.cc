@@ -10,17 +10,28 @@ namespace fleetprof::agent {
 
 absl::Status OwnSession::Start(const fleetprof_options& options) {
   const std::lock_guard lock(mutex_);
-  const absl::StatusOr<SessionInfo> session =
-      control_.Start({.owner = absl::StrCat("the program itself (pid ", getpid(), ")"),
-                      .sources = local::SplitList(options.sources != nullptr ? options.sources : ""),
-                      .buffer_bytes = options.buffer_bytes,
-                      .step_scope = options.step_scope != nullptr ? options.step_scope : "",
-                      .record_shapes = options.record_shapes != 0,
-                      .light = options.light != 0,
-                      .force = options.force != 0,
-                      .in_process = true});
-  if (session.ok()) id_ = session->id;
-  return session.status();
+  std::string id = NewSessionId();
+  const absl::Status status = OrOutOfMemory([&] {
+    return control_
+        .Start({.id = id,
+                .owner = absl::StrCat("the program itself (pid ", getpid(), ")"),
+                .sources = local::SplitList(options.sources != nullptr ? options.sources : ""),
+                .buffer_bytes = options.buffer_bytes,
+                .step_scope = options.step_scope != nullptr ? options.step_scope : "",
+                .record_shapes = options.record_shapes != 0,
+                .light = options.light != 0,
+                .force = options.force != 0,
+                .in_process = true})
+        .status();
+  });
+  if (status.ok()) {
+    id_ = std::move(id);
+  } else if (absl::IsResourceExhausted(status)) {
+    // Only its answer may have been lost, and it has no time limit.
+    Survives([&] { control_.Stop(id).IgnoreError(); });
+    Survives([&] { control_.Release(id).IgnoreError(); });
+  }
+  return status;
 }
 
 absl::StatusOr<trace::CaptureReport> OwnSession::StopLocked() {

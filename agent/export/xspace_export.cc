@@ -119,7 +119,7 @@ class XSpaceExport : public ExportPlan {
   // Only one part's name tables are kept at a time.
   std::shared_ptr<const Planes> PlanesOf(uint32_t part) const {
     const std::lock_guard lock(mutex_);
-    if (measured_part_ != part) {
+    if (measured_ == nullptr || measured_part_ != part) {
       measured_.reset();
       measured_ = Measure(parts_[part].slice);
       measured_part_ = part;

@@ -6,7 +6,7 @@
 //
 // The loader has its own C++ library, so only plain data crosses. None of this is public: each library checks that
 // the loader is of its own version, and returns null if it is not, or with errno ENOMEM if it runs out of memory. No
-// exception crosses.
+// exception crosses these calls. The service calls the engine through agent::Control, which may throw std::bad_alloc.
 #ifndef FLEETPROF_AGENT_LOADER_ABI_H_
 #define FLEETPROF_AGENT_LOADER_ABI_H_
 

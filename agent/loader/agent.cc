@@ -55,6 +55,7 @@ struct Process {
   std::string folder;  // Empty unless it is registered.
   std::string key = local::ProcessKey(getpid());
   Doorman* doorman = nullptr;
+  bool has_told_of_no_service = false;
 };
 
 // What a forked child keeps. Never destroyed.
@@ -122,7 +123,8 @@ std::string ExplainRefusal(const char* library) {
          ", like the libfleetprof.so that this process loaded";
 }
 
-local::Parsed<abi::Serve> LoadService() {
+// An error with no value may pass: a dlopen that fails leaves nothing behind. Copies for a child are loaded one by one.
+local::Parsed<std::optional<abi::Serve>> LoadService() {
   const local::Parsed<const abi::EngineCalls*> engine = Engine();
   if (!engine) return {.error = engine.error};
   const Process& process = *agent->process;
@@ -133,16 +135,19 @@ local::Parsed<abi::Serve> LoadService() {
                                 .warn = kLoaderCalls.warn};
   const std::lock_guard no_fork(agent->fork_gate);
   const local::Parsed<void*> entry =
-      LoadPrivate(agent->private_folder, "libservice.so", "fleetprof_open_service", agent->service_copies++);
-  if (!entry) return {.error = entry.error};
+      LoadPrivate(agent->private_folder, "libservice.so", "fleetprof_open_service", agent->service_copies);
+  if (!entry && agent->service_copies == 0) return {.error = entry.error};
+  ++agent->service_copies;
+  if (!entry) return {nullptr, entry.error};
   errno = 0;
   const abi::Serve serve = reinterpret_cast<abi::OpenService*>(entry.value)(kVersion, &setup);
   return {serve, serve != nullptr ? "" : ExplainRefusal("service")};
 }
 
-abi::Serve OpenService() {
-  const local::Parsed<abi::Serve> service = LoadService();
-  if (!service) kLoaderCalls.warn(("cannot answer a client: " + service.error + ". The program runs on.").c_str());
+std::optional<abi::Serve> OpenService() {
+  const local::Parsed<std::optional<abi::Serve>> service = LoadService();
+  if (!service && !std::exchange(agent->process->has_told_of_no_service, true))
+    kLoaderCalls.warn(("cannot answer a client: " + service.error + ". The program runs on.").c_str());
   return service.value;
 }
 

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "agent/loader/abi.h"
@@ -19,8 +20,9 @@ namespace fleetprof::loader {
 // Never destroyed once it has started.
 class Doorman {
  public:
-  // `open_service` is called once, on the network thread. It returns null if there can be no service.
-  Doorman(Listeners listeners, std::function<abi::Serve()> open_service)
+  // `open_service` is called on the network thread. It returns null if there can be no service, and nothing if it is
+  // to be called again for the next caller.
+  Doorman(Listeners listeners, std::function<std::optional<abi::Serve>()> open_service)
       : listeners_(std::move(listeners)), open_service_(std::move(open_service)) {}
 
   // The sockets are ready when it returns.
@@ -38,7 +40,7 @@ class Doorman {
   void ServeForever();
 
   Listeners listeners_;
-  const std::function<abi::Serve()> open_service_;
+  const std::function<std::optional<abi::Serve>()> open_service_;
 
   // What the application's table holds, once the network thread has a table of its own.
   Listeners left_behind_ = listeners_;

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::loader {
 

@@ -15,7 +15,7 @@
 
 #include "agent/loader/descriptors.h"
 #include "local/registry.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::loader {
 

@@ -33,7 +33,7 @@ void* Run(void* argument) {
   return nullptr;
 }
 
-// A thread may get a used stack, and then find nothing for a heap of its own. It could not even throw.
+// A thread may get its stack, and then find nothing for a heap of its own. It could not even throw.
 bool HasRoomForThread() {
   size_t bytes = 0;
   pthread_attr_t defaults;

@@ -7,8 +7,8 @@
 
 namespace fleetprof::loader {
 
-// Starts a detached thread, with the caller's descriptors. Its name must begin with "fleetprof-". The body must
-// not throw.
+// Starts a thread that the caller need not join, with the caller's descriptors. Its name must begin with "fleetprof-".
+// The body must not throw.
 bool StartThread(const char* name, std::function<void()> body);
 
 // Tries, with threads that take the caller's signal mask and end at once.

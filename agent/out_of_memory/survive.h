@@ -2,9 +2,9 @@
 //
 //   if (!Survives([&] { names.push_back(name); })) recorder.Count(source, Loss::kDropped);
 //
-// Catch wherever control comes in from foreign code: at the top of a thread, in a hook, in a callback. The agent's
-// libraries are foreign to each other, since they do not share a C++ runtime. Whoever catches reports the loss, by a
-// way that needs no memory. Destructors must not allocate, or must catch for themselves.
+// Catch wherever control comes in from foreign code: at the top of a thread, in a hook, in a callback. The loader is
+// foreign to the other libraries, since it has a C++ runtime of its own. Whoever catches reports the loss, by a way
+// that needs no memory. Destructors must not allocate, or must catch for themselves.
 #ifndef FLEETPROF_AGENT_OUT_OF_MEMORY_SURVIVE_H_
 #define FLEETPROF_AGENT_OUT_OF_MEMORY_SURVIVE_H_
 

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
+
+#include "absl/cleanup/cleanup.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -126,10 +129,21 @@ ChunkId ChunkPool::Find(uintptr_t address) const {
 
 absl::Status ChunkPool::AddSlab(Use use) {
   if (slab_count_ == slabs_.size()) return absl::ResourceExhaustedError("the buffers together are too large");
-  char* const memory = MapMemory(nullptr, kSlabBytes);
-  if (memory == nullptr) return CannotMap();
-  slabs_[slab_count_] = new Slab{.memory = memory, .use = use};
+  std::unique_ptr<Slab> slab(new Slab{.use = use});
+  slab->memory = MapMemory(nullptr, kSlabBytes);
+  if (slab->memory == nullptr) return CannotMap();
+  slabs_[slab_count_] = slab.release();
   ++slab_count_;  // Publishes it to Find.
+  return absl::OkStatus();
+}
+
+// Slabs are never unmapped, so a buffer that is refused halfway would keep the last of the host's address space.
+absl::Status ChunkPool::CheckRoomFor(size_t chunks) {
+  const size_t bytes = (chunks + kSlabChunks - 1) / kSlabChunks * kSlabBytes;
+  if (bytes <= kSlabBytes) return absl::OkStatus();
+  char* const room = MapMemory(nullptr, bytes);
+  if (room == nullptr) return CannotMap();
+  munmap(room, bytes);
   return absl::OkStatus();
 }
 
@@ -137,15 +151,21 @@ absl::Status ChunkPool::Reserve(size_t count) {
   for (ChunkId id = 1; id <= last_id(); ++id)
     count += SlabOf(id).use != Use::kOrdinary || HoldersOf(id) == kWriter ? 1 : 0;
   const ChunkId had = last_id();
-  absl::Status status;
+  absl::Status status = CheckRoomFor(count - std::min<size_t>(had, count));
+  const absl::Cleanup offer = [&] {
+    for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
+  };
   while (status.ok() && last_id() < count) status = AddSlab(Use::kOrdinary);
-  for (ChunkId id = last_id(); id > had; --id) Push(cold_, id);
   return status;
 }
 
 absl::Status ChunkPool::MapRing(size_t count, int fd, size_t offset) {
   // A chunk that an idle thread still holds from an earlier ring joins this one when that thread lets go, if it is
   // mapped.
+  size_t lacking = count;
+  for (uint32_t slab = 0; slab < slab_count_; ++slab)
+    lacking -= slabs_[slab]->use == Use::kRing ? std::min<size_t>(lacking, kSlabChunks) : 0;
+  if (absl::Status status = CheckRoomFor(lacking); !status.ok()) return status;
   ChunkId last_mapped = 0;
   for (size_t slab = 0, mapped = 0; mapped < count; ++slab) {
     if (slab == slab_count_) {
@@ -181,6 +201,7 @@ absl::Status ChunkPool::GrowSpool(size_t count, int fd, size_t offset) {
     spool_count_.fetch_add(static_cast<int>(chunks), std::memory_order_relaxed);
     for (ChunkId id = spool_last_ + chunks; id > spool_last_; --id) Push(spool_, id);
     spool_last_ += chunks;
+    spool_chunks_ += chunks;
     offset += bytes;
     count -= chunks;
   }

@@ -95,8 +95,10 @@ class ChunkPool {
   // Lets go of their pages and of the file. It is safe in a forked child, which must call it.
   void UnmapRing() { Unmap(Use::kRing); }
 
-  // Gives the spool `count` more chunks, which are those of a file from `offset` on.
+  // Gives the spool `count` more chunks, which are those of a file from `offset` on. If it fails, it may have given
+  // some.
   absl::Status GrowSpool(size_t count, int fd, size_t offset);
+  size_t spool_chunks() const { return spool_chunks_; }
 
   // For a forked child.
   void UnmapSpool() { Unmap(Use::kSpool); }
@@ -135,6 +137,7 @@ class ChunkPool {
   ChunkId Pop(Stack& stack);
   ChunkId Hand(ChunkId id, Holders holders);
   absl::Status AddSlab(Use use);
+  static absl::Status CheckRoomFor(size_t chunks);
   void Unmap(Use use);
 
   // Room for three windows of the largest size. A slab is published by pushing its chunks.
@@ -151,6 +154,7 @@ class ChunkPool {
   Stack spool_ = 0;
   std::atomic<int> spool_count_ = 0;
   ChunkId spool_last_ = 0;  // The last that is mapped.
+  size_t spool_chunks_ = 0;
 };
 
 }  // namespace fleetprof::agent

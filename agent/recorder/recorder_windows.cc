@@ -51,7 +51,6 @@ absl::StatusOr<std::unique_ptr<Window>> Recorder::Open(SourceSet sources, uint64
   for (const Slot& other : slots_) all_chunks += other.budget_chunks;
   if (absl::Status status = pool_.Reserve(all_chunks); !status.ok()) return status;
 
-  slot->budget_chunks = budget_chunks;
   slot->bytes_left.store(static_cast<int64_t>(budget_chunks * chunk::kBytes), std::memory_order_relaxed);
   slot->all_sources = sources;
   slot->sources.store(sources, std::memory_order_relaxed);
@@ -65,6 +64,7 @@ absl::StatusOr<std::unique_ptr<Window>> Recorder::Open(SourceSet sources, uint64
 
   const auto index = static_cast<size_t>(slot - slots_.begin());
   std::unique_ptr<Window> window(new Window(*this, index, clock_.Read()));
+  slot->budget_chunks = budget_chunks;  // This takes the slot, which only a window gives back.
   slot->opened_ticks.store(window->opened().ticks, std::memory_order_relaxed);
   Publish(WindowsOf(state_.load()) | 1U << index);
   return window;

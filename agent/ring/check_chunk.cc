@@ -59,7 +59,6 @@ class Checker {
     const bool is_open = (end & EventRecord::kOpen) != 0;
     if (bytes > size_ - at || !IsTime(start) || (!is_open && !IsTime(end))) return 0;
     if (has_args && !AreArguments(event.record + sizeof(EventRecord), event.args_bytes())) return 0;
-    found.has_open_range |= is_open;
     found.first_ticks = std::min(found.first_ticks, start);
     found.last_ticks = std::max({found.last_ticks, start, is_open ? 0 : end});
     return bytes;

@@ -8,7 +8,6 @@ namespace fleetprof::agent {
 
 struct CheckedChunk {
   bool is_torn = false;  // It has been cut before its first record that makes no sense.
-  bool has_open_range = false;
   uint64_t first_ticks = ~uint64_t{0};
   uint64_t last_ticks = 0;  // Of its latest start or end. 0 if it has no event.
 };

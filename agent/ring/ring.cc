@@ -252,7 +252,7 @@ void Ring::MakeRoom(uint64_t now) {
 }
 
 void Ring::Forget(uint64_t serial, uint64_t now) {
-  const Held held = std::move(held_.extract(serial).mapped());
+  const Held& held = held_.at(serial);
   const uint64_t last = held.open.empty() ? held.last_ticks : now;
   marks_.overwritten = std::max(marks_.overwritten, last);
   Counts& overwritten = LossesAt(last).overwritten;
@@ -260,6 +260,7 @@ void Ring::Forget(uint64_t serial, uint64_t now) {
   Release(held.live, holder());
   Release(held.copy, ChunkPool::kRingsCopy);
   bytes_left().fetch_add(held.cost());
+  held_.erase(serial);  // Last, since LossesAt may run out of memory.
 }
 
 void Ring::CountLosses(uint64_t now) {

@@ -56,7 +56,7 @@ void Spool::Grow() {
     if (status.ok()) {
       const std::lock_guard lock(recorder_.mutex_);
       status = pool.GrowSpool(count, file_->fd(), (1 + chunks_) * chunk::kBytes);
-      chunks_ += count;
+      chunks_ = pool.spool_chunks();
     }
     file_->CloseDescriptor();
     can_grow &= status.ok();

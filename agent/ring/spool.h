@@ -2,7 +2,7 @@
 //
 //   Spool spool(recorder, window);
 //   while (!window.has_events()) spool.Wait(std::nullopt);
-//   spool.Settle(std::move(file));
+//   spool.Settle(file.get());
 //   while (spool.Wait(limit), running) spool.Tend(description);
 //
 // The file grows ahead of the writers, which write straight into it. One that finds no chunk there takes an ordinary

@@ -178,7 +178,8 @@ std::shared_ptr<const Trace> Capture::MakeTrace(std::unique_ptr<Recording> recor
                       .asked_for = std::ranges::find(asked_for, name) != asked_for.end(),
                       .found = source != nullptr ? source->Probe().detail : "",
                       .outcome = lease.Outcome(id),
-                      .counts = recording->counts(id)};
+                      .counts = recording->counts(id),
+                      .has_room = report.used_bytes < budget_bytes_ / 4};
     // Now and not at export, since the names that its buffers point to may die when the source detaches.
     const bool has_buffers = source != nullptr && (lease.AttachedDevices() & Bit(id)) != 0;
     if (const std::unique_ptr<DeviceDecoder> decoder = has_buffers ? source->AsDevice()->Decoder() : nullptr) {

@@ -27,6 +27,9 @@
 
 namespace fleetprof::agent {
 
+// What a session gets that is given none.
+std::string NewSessionId();
+
 struct SessionOptions {
   std::string id;
   std::string owner;

@@ -70,6 +70,8 @@ absl::Status Check(const SessionOptions& options, int64_t time_limit) {
 
 }  // namespace
 
+std::string NewSessionId() { return absl::StrCat(absl::Hex(UnixNanos()), "-", getpid()); }
+
 // Only the flight recorder knows the past.
 int64_t Controller::Session::StartFor(int64_t asked_unix_ns) const {
   if (kind == Kind::kRecording) return std::max(asked_unix_ns, UnixNanos());
@@ -171,7 +173,7 @@ absl::StatusOr<SessionInfo> Controller::Start(SessionOptions options, Kind kind)
   // With steps the duration only bounds the wait for them, which the time limit does as well.
   if (options.steps != 0 && options.duration_ns > core_.settings.time_limit) options.duration_ns = 0;
   if (absl::Status status = Check(options, core_.settings.time_limit); !status.ok()) return status;
-  if (options.id.empty()) options.id = absl::StrCat(absl::Hex(UnixNanos()), "-", getpid());
+  if (options.id.empty()) options.id = NewSessionId();
   if (options.owner.empty()) options.owner = "an unnamed client";
   options.hold_ns = std::min(options.hold_ns, LongestWait(core_.settings.time_limit));
   if (options.hold_ns != 0) options.start_unix_ns = 0;

@@ -335,6 +335,29 @@ TEST_F(SourcesTest, AFailedSourceHasUnknownLossesAndIsTriedAgainNextTime) {
   EXPECT_EQ(Finish().sources[1].state, trace::SourceState::kRecorded);
 }
 
+TEST_F(SourcesTest, ASourceThatFailedForTheFlightRecorderBeginsAndEndsWithEachSession) {
+  source_->code = absl::StatusCode::kAborted;
+  ASSERT_TRUE(agent_.control.SetFlightRecorder({.bytes = 1 << 20}, {}).ok());
+  ASSERT_TRUE(Eventually([&] { return agent_.core.runner.attached() != 0 && source_->tries == 1; }));
+  // It waits for the answers of its sources.
+  ASSERT_TRUE(Eventually([&] {
+    const bool has_begun = agent_.control.Start({.duration_ns = 1, .from_ring = true}).ok();
+    const bool has_failed = has_begun && Warns(*agent_.control.Stop(""), "as scripted");
+    return agent_.control.Release("").ok() && has_failed;
+  }));
+  source_->code = absl::StatusCode::kOk;
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  EXPECT_EQ(source_->detached, 1);
+  EXPECT_EQ(Finish().sources[1].state, trace::SourceState::kRecorded);
+  EXPECT_TRUE(Eventually([&] { return source_->detached == 2; }));
+}
+
+TEST_F(SourcesTest, EventsThatAreDroppedBesideAnEmptyBufferAreNotBlamedOnIt) {
+  ASSERT_TRUE(agent_.control.Start({}).ok());
+  agent_.recorder.Count(SourceId::kTorch, Loss::kDropped);
+  EXPECT_TRUE(Warns(Finish(), "torch: dropped 1 event of 1, although the buffer had room"));
+}
+
 TEST_F(SourcesTest, ASourceThatBlocksHoldsUpNothing) {
   source_->blocked = true;
   ASSERT_TRUE(agent_.control.Start({}).ok());

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::agent {
 namespace {
@@ -30,6 +30,9 @@ void ExplainSource(const SourceFacts& source, trace::CaptureReport& report) {
     warn("dropped ", Events(dropped), " of ", *counts.seen(),
          ", which came faster than the ring made room, or did not fit the buffer of ",
          local::FormatSize(report.buffer_bytes));
+  } else if (dropped > 0 && source.has_room) {
+    warn("dropped ", Events(dropped), " of ", *counts.seen(),
+         ", although the buffer had room. The process ran out of memory, or the source reached a limit of its own");
   } else if (dropped > 0) {
     warn("dropped ", Events(dropped), " of ", *counts.seen(), ", because the buffer of ",
          local::FormatSize(report.buffer_bytes), " was full. Capture for less time, or with a larger buffer");

@@ -20,6 +20,7 @@ struct SourceFacts {
   std::string found;       // What its probe says.
   SourceOutcome outcome;
   trace::EventCounts counts;
+  bool has_room = false;  // The buffer is far from full.
 };
 
 // Adds a source and its warnings to a report that has its times and its budget.

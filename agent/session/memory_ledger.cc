@@ -15,7 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "agent/out_of_memory/survive.h"
 #include "local/registry.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::agent {
 namespace {

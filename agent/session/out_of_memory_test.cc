@@ -119,6 +119,21 @@ INSTANTIATE_TEST_SUITE_P(Shortages, OutOfMemory,
                          testing::Values(Shortage{false, false}, Shortage{true, false}, Shortage{false, true},
                                          Shortage{true, true}));
 
+TEST(OutOfMemoryInOneAgent, NoShortageAtAStartKeepsAWindow) {
+  TestAgent agent;
+  for (int round = 0; round < 12; ++round) {
+    for (int64_t number = 0;; ++number) {
+      allocations = 0;
+      spared_bytes = 0;
+      first_to_fail = last_to_fail = number;
+      const bool opened = Survives([&] { agent.recorder.Open(1, 1 << 20).IgnoreError(); });
+      first_to_fail = INT64_MAX;
+      if (opened) break;
+    }
+  }
+  EXPECT_EQ(Capture(agent, false).status, absl::OkStatus());
+}
+
 struct GreedySource : Source {
   Availability Probe() override { return {true, ""}; }
   absl::Status Attach(const SourceOptions& /*options*/) override { throw std::bad_alloc(); }

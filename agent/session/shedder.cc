@@ -110,22 +110,24 @@ void Shedder::Tend() {
 }
 
 void Shedder::Apply() {
-  const std::vector<Detail> before = std::exchange(applied_, budget_.shed());
+  std::vector<Detail> shed = budget_.shed();
   SourceSet sources = sources_;
   SourceOptions options = options_;
   std::unique_lock lock(mutex_);
-  for (const Detail& detail : applied_) {
+  for (const Detail& detail : shed) {
     options.record_shapes &= detail.part != Detail::kShapes;
     options.operators &= detail.part != Detail::kOperators;
     options.device_calls &= detail.part != Detail::kDeviceCalls;
     if (detail.part == Detail::kRest) sources &= static_cast<SourceSet>(~Bit(detail.source));
-    if (std::ranges::find(before, detail) != before.end()) continue;
+    const auto is_open = [&](const Spell& spell) { return spell.detail == detail && spell.until_unix_ns == INT64_MAX; };
+    if (std::ranges::any_of(spells_, is_open)) continue;
     // Now, while the ring still takes that source's events.
     const std::array args = {fleetprof_double("overhead", share_), fleetprof_double("limit", limit_.load())};
     spells_.push_back(
         {detail, UnixNanos(), INT64_MAX,
          core_.recorder.Record({detail.source, EventKind::kAsync}, "fleetprof shed " + Name(detail), args)});
   }
+  applied_ = std::move(shed);  // Only now, so that it is tried again if memory ran out above.
   for (Spell& spell : spells_) {
     if (spell.until_unix_ns != INT64_MAX || IsShed(spell.detail)) continue;
     spell.until_unix_ns = UnixNanos();

@@ -31,9 +31,7 @@ bool HasFailed(const absl::Status& status) { return !status.ok() && !absl::IsUna
 SourceRunner::Lease::~Lease() {
   const std::lock_guard lock(runner_.mutex_);
   std::erase(runner_.leases_, this);
-  SourceSet unwanted = sources_;
-  for (const Lease* other : runner_.leases_) unwanted &= static_cast<SourceSet>(~other->wanted_);
-  runner_.to_detach_ |= unwanted;
+  runner_.to_detach_ |= sources_ & static_cast<SourceSet>(~runner_.InUse());
   runner_.changed_.notify_all();
 }
 
@@ -97,6 +95,8 @@ std::unique_ptr<SourceRunner::Lease> SourceRunner::Acquire(SourceSet sources, So
   std::unique_ptr<Lease> lease;  // Its destructor takes the lock.
   const std::lock_guard lock(mutex_);
   lease.reset(new Lease(*this, sources, options, ++last_lease_));
+  // What has failed for the flight recorder begins anew.
+  for (const Lease* other : leases_) to_detach_ |= sources & other->wanted_ & static_cast<SourceSet>(~InUse());
   leases_.push_back(lease.get());
   for (size_t source = 0; source < kSourceCount; ++source) {
     if ((sources & BitOf(source)) != 0 && sources_[source] != nullptr) {
@@ -118,6 +118,15 @@ void SourceRunner::Inherit(SourceSet attached) {
   for (size_t source = 0; source < kSourceCount; ++source) {
     if ((attached & BitOf(source)) != 0) EnsureWorker(source);
   }
+}
+
+SourceSet SourceRunner::InUse() const {
+  SourceSet used = 0;
+  for (const Lease* lease : leases_) {
+    for (size_t source = 0; source < kSourceCount; ++source)
+      used |= HasFailed(lease->outcomes_[source].status) ? 0 : lease->wanted_ & BitOf(source);
+  }
+  return used;
 }
 
 void SourceRunner::EnsureWorker(size_t source) {

@@ -105,6 +105,7 @@ class SourceRunner {
   };
 
   // These need mutex_.
+  SourceSet InUse() const;  // Wanted by a lease for which they have not failed.
   void EnsureWorker(size_t source);
   // If only the loading of a library can change its answer, returns how many had been loaded by then.
   std::optional<uint64_t> Attach(size_t source, std::unique_lock<std::mutex>& lock);

@@ -33,8 +33,8 @@ class WholeRun {
                                                          std::chrono::nanoseconds source_wait);
   ~WholeRun();
 
-  // Stops and writes the trace, on the agent's thread. Gives up waiting for it if that makes no progress. An error
-  // says what became of the trace.
+  // Stops and writes the trace, on the agent's thread. Gives up waiting after a time that grows with the buffer. An
+  // error says what became of the trace.
   absl::Status Finish();
 
  private:

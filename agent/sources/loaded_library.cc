@@ -157,6 +157,13 @@ void SearchLog::Add(bool found, uint64_t libraries_loaded) {
   if (!search_log->first_at_) search_log->first_at_ = libraries_loaded;
 }
 
+void* LoadForGood(ForkGate& fork_gate, const char* file) {
+  // This waits for any thread that is loading a library, which a fork must not have to do as well.
+  if (void* const library = dlopen(file, RTLD_NOW | RTLD_NOLOAD)) return library;
+  const std::lock_guard no_fork(fork_gate);
+  return dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+}
+
 absl::StatusOr<LoadedLibrary> LoadedLibrary::Pin(const std::string& path) {
   void* const handle = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return absl::UnavailableError(path + " is not loaded");

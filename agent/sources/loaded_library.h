@@ -56,6 +56,9 @@ class SearchLog {
   bool has_found_ = false;
 };
 
+// Like dlopen, for a library that the process may lack. The caller must not hold the fork gate.
+void* LoadForGood(ForkGate& fork_gate, const char* file);
+
 class LoadedLibrary {
  public:
   // Keeps a library loaded for good. If another thread is inside dlopen, this waits until it has finished, so do not

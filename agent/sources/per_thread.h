@@ -9,8 +9,6 @@
 
 #include <pthread.h>
 
-#include <new>
-
 #include "agent/out_of_memory/survive.h"
 
 namespace fleetprof::agent {
@@ -33,8 +31,8 @@ class PerThread {
   T* Get() {
     if (!has_key_) return nullptr;
     if (void* const known = pthread_getspecific(key_)) return static_cast<T*>(known);
-    // Even this `new` throws inside.
-    T* const made = PrepareToSurvive() ? new (std::nothrow) T() : nullptr;
+    T* made = nullptr;
+    if (PrepareToSurvive()) Survives([&] { made = new T(); });
     if (made == nullptr || pthread_setspecific(key_, made) == 0) return made;
     delete made;
     return nullptr;

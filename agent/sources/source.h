@@ -72,8 +72,8 @@ class Source {
   // Quick, on any thread, and with no effect on the process. Must not wait for the GIL.
   virtual Availability Probe() = 0;
 
-  // Installs whatever hooks are not installed yet. It is called before a window opens and then every 25 ms, so that a
-  // library that loads late is picked up, and must be cheap when there is nothing to do.
+  // Installs whatever hooks are not installed yet. It is called before a window opens and then as often as every 25 ms,
+  // so that a library that loads late is picked up, and must be cheap when there is nothing to do.
   //   UNAVAILABLE   what it traces is not in the process; it will be asked again
   //   other errors  it has failed, and is left alone until the next window
   // The message is shown to the user.

@@ -173,6 +173,26 @@ def test_the_real_torch_profiler_is_noticed_before_and_during_a_capture(machine)
     assert kernels(after) == ["first", "second"] and after.source("cupti")["dropped"] == 0
 
 
+def test_tracing_that_a_torch_profiler_leaves_on_is_turned_off(machine):
+    source = """
+        import torch
+        gpu.init()
+        def profile():
+            with torch.profiler.profile():
+                gpu.wait_for("subscribed", 0)
+        capture("within", profile)
+        gpu.wait_for("kinds", 0)
+
+        profiler = torch.profiler.profile()
+        capture("outlasted", profiler.start)
+        profiler.stop()
+        with fleetprof.profile("light", light=True):
+            gpu.wait_for("kinds", 4)
+        gpu.wait_for("kinds", 0)
+    """
+    run_host(machine, 13, CAPTURE + source, quiet=False)
+
+
 def test_each_way_of_losing_buffers_is_reported_as_unknown(machine):
     source = """
         gpu.init()

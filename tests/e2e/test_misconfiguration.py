@@ -71,6 +71,9 @@ def test_a_missing_library(machine):
     machine.fleetprof("start", address, status=1)
     (line,) = wait_until(host.errors, "the complaint").splitlines()
     assert "cannot answer a client" in line and "No such file" in line
+    (machine.folder / "fleetprof").symlink_to(DIST / "lib/fleetprof")
+    machine.fleetprof("start", address)
+    assert host.errors().splitlines() == [line]
     assert host.finish() == ""
 
 

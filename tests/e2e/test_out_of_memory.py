@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness import xprof
 from tests.harness.hosts import compiled
+from tests.harness.paths import PYTHON
 from tests.harness.traces import only_trace
 
 CAUSE = "the process ran out of memory"
@@ -20,6 +21,25 @@ def test_the_c_api_and_fork_with_no_memory_at_all(machine, heaps):
     trace = only_trace(machine.logdir)
     assert [event.name for event in trace.events] == ["before", "starved"]
     assert trace.report["identity"]["labels"] == {"fleetprof_labels_dropped": "true"}
+
+
+def test_a_buffer_that_is_refused_takes_none_of_the_address_space(machine):
+    source = """
+        import resource
+        import fleetprof
+        def mapped():
+            return int(open("/proc/self/statm").read().split()[0]) * 4096
+        with fleetprof.profile("logs", buffer_bytes=1 << 20):
+            fleetprof.instant("loaded")
+        before = mapped()
+        resource.setrlimit(resource.RLIMIT_AS, (before + (900 << 20), resource.RLIM_INFINITY))
+        try:
+            fleetprof.start(buffer_bytes=2 << 30)
+        except Exception as error:
+            print(error)
+        assert mapped() - before < 200 << 20
+    """
+    assert "cannot map the buffer" in machine.run(PYTHON, machine.script(source), env={"MALLOC_ARENA_MAX": "1"}).stdout
 
 
 def test_a_reply_that_does_not_fit_fails_its_call_and_leaves_the_trace(machine):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.harness import level_zero, vendors, xprof
+from tests.harness import level_zero, rings, vendors, xprof
 from tests.harness.cuda import on_devices, stand_ins
+from tests.harness.machine import wait_until
 from tests.harness.paths import PYTHON
 from tests.harness.traces import launches, only_trace, trace_files
 
@@ -224,3 +225,23 @@ def test_all_vendors_in_one_capture(machine, order, failing):
     if order.startswith("cuda"):
         (kernels,) = xprof.convert(machine, (trace_files(machine.logdir)[0], "kernel_stats"))
         assert {row["kernel_name"]: row["occurrences"] for row in xprof.rows(kernels)} == dict.fromkeys(working, 2)
+
+
+def test_a_light_ring_stops_recording_calls_after_a_full_capture(machine):
+    variables = vendors.VARIABLES | {"FLEETPROF_SOURCES": "npu"}
+    host = rings.serve(machine, size=None, env=variables)
+    host.do(vendors.IMPORTS.strip() + "; npu = Mspti()")
+    machine.fleetprof("configure", host.address, "--flight-recorder", "8MiB", "--sources", "npu", "--light")
+    machine.fleetprof("start", host.address)
+    host.do("npu.wait_for('subscribed', 1); npu.launch('full')")
+    machine.fleetprof("stop", host.address)
+    machine.fleetprof("collect", host.address, "--logdir", "full")
+    assert launches(only_trace(machine.folder / "full"))
+    numbers = iter(range(10_000))
+
+    def has_no_launch():
+        name = f"light{next(numbers)}"
+        host.do(f"npu.launch('{name}')")
+        return dict(work_and_launches(rings.last(machine, host.address, logdir=name))).get(name, "missing") is None
+
+    wait_until(has_no_launch, "work with no call")

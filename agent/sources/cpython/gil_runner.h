@@ -1,6 +1,6 @@
 // Runs a job with the GIL, on a thread that exists only for that.
 //
-//   GilRunner runner(python, [] { ... });
+//   GilRunner runner(python, fork_gate, job, at_shutdown);
 //   if (runner.Run(500ms) == GilRunner::kDone) ...
 //
 // The application may keep the GIL for as long as it likes, and CPython ends or hangs a thread that asks for it during

@@ -1,7 +1,8 @@
 // The two callbacks through which CUPTI takes and returns buffers.
 //
-// CUPTI calls them on any thread, with its own locks held, and may do so long after a capture. They take no lock and
-// allocate nothing. A buffer is walked there only if the budget is spent, to count its records.
+// CUPTI calls them on any thread, with its own locks held, and may do so long after a capture. For the recorder's
+// buffers they take no lock and allocate nothing. Those of the heap, which a CUPTI before 12.9 gets when the recorder
+// has none, do both. A buffer is walked there only if no window keeps it, to count its records.
 #ifndef FLEETPROF_AGENT_SOURCES_CUPTI_BUFFERS_H_
 #define FLEETPROF_AGENT_SOURCES_CUPTI_BUFFERS_H_
 

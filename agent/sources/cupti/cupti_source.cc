@@ -60,8 +60,7 @@ class CuptiSource final : public DeviceSource {
     const bool any_is_out = buffers.lent() - returned > lost_buffers_;
     if (any_is_out) std::this_thread::sleep_for(kGraceForRunningWork);
     // The flush would cut off the records of its work.
-    if (rivals_.TorchProfilerIsRunning())
-      return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over").IgnoreError();
+    if (rivals_.TorchProfilerIsRunning()) return YieldToTorch().IgnoreError();
     const absl::Status flushed =
         bound_->library.Check("cuptiActivityFlushAll", bound_->library.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     size_t dropped = 0;
@@ -76,6 +75,11 @@ class CuptiSource final : public DeviceSource {
   }
 
   void Detach() override {
+    // A torch.profiler that recorded only the CPU has left our tracing on. One that uses CUPTI is its subscriber.
+    if (std::exchange(has_yielded_to_torch_, false) && !is_forked_ && !bound_->subscription.is_subscribed() &&
+        !rivals_.TorchProfilerIsRunning()) {
+      bound_->subscription.Subscribe().IgnoreError();
+    }
     if (bound_ != nullptr && !is_forked_ && bound_->subscription.is_subscribed()) {
       const bool is_taken = rivals_.TorchProfilerIsRunning();
       End(is_taken     ? Subscription::Ending::kYield
@@ -125,7 +129,7 @@ class CuptiSource final : public DeviceSource {
     }
     SampleClocks();
     if (subscription.has_died()) return GiveUp(Subscription::Ending::kYield, "CUPTI met a fatal error, and stopped");
-    if (rivals_.TorchProfilerIsRunning()) return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over");
+    if (rivals_.TorchProfilerIsRunning()) return YieldToTorch();
     const absl::Status status = subscription.TraceCalls(options.device_calls);
     return status.ok() ? status : GiveUp(Subscription::Ending::kDisable, status.message());
   }
@@ -211,6 +215,11 @@ class CuptiSource final : public DeviceSource {
     return gave_up_ = absl::AbortedError(cause);
   }
 
+  absl::Status YieldToTorch() {
+    has_yielded_to_torch_ = true;
+    return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over");
+  }
+
   void AddNote(std::string note) {
     const std::lock_guard lock(mutex_);
     if (notes_.size() < 16) notes_.push_back(std::move(note));
@@ -241,7 +250,8 @@ class CuptiSource final : public DeviceSource {
   absl::Status gave_up_;  // Until Attach has reported it. Only a later capture may take CUPTI again.
   bool finalizes_ = false;
   bool has_yielded_ = false;
-  uint64_t lost_buffers_ = 0;  // Lent in earlier captures, and never returned.
+  bool has_yielded_to_torch_ = false;  // Since the last Detach.
+  uint64_t lost_buffers_ = 0;          // Lent in earlier captures, and never returned.
 
   std::mutex mutex_;
   std::string description_;  // Empty until it has traced.

@@ -44,9 +44,8 @@ absl::StatusOr<std::string> EnsureLoaded(const SourceContext& context, int drive
   const bool is_chosen = chosen != nullptr && *chosen != '\0';
   const std::vector<std::string> files =
       is_chosen ? std::vector<std::string>{chosen} : Candidates(context, driver_version);
-  const std::lock_guard no_fork(context.fork_gate);
   for (const std::string& file : files) {
-    if (dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return file;
+    if (LoadForGood(context.fork_gate, file.c_str()) != nullptr) return file;
   }
   if (is_chosen) return absl::NotFoundError(absl::StrCat("cannot load FLEETPROF_CUPTI_LIBRARY: ", dlerror()));
   return absl::NotFoundError(

@@ -126,7 +126,7 @@ bool Subscription::End(Ending ending) {
   // Detaching ends the subscription too.
   if (!is_detached) library_.unsubscribe(handle_);
   handle_ = nullptr;
-  traces_calls_ = false;
+  traces_calls_ = ending == Ending::kYield && !is_detached ? std::nullopt : std::optional(false);
   return is_detached;
 }
 

@@ -57,7 +57,7 @@ class Subscription {
 
   const Library library_;
   CUpti_SubscriberHandle handle_ = nullptr;
-  bool traces_calls_ = false;
+  std::optional<bool> traces_calls_ = false;  // Unknown after a yield, which leaves CUPTI as it is.
   uint64_t device_memory_ = 0;
   std::optional<size_t> earlier_pool_limit_;
   std::atomic<Finalizing> finalizing_ = Finalizing::kNo;

@@ -14,6 +14,7 @@ cc_library(
     visibility = ["//agent/sources:__pkg__"],
     deps = [
         ":link",
+        "//agent/sources:loaded_library",
         "//agent/sources:source",
         "//local:settings",
     ],

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "absl/strings/str_cat.h"
+#include "agent/sources/loaded_library.h"
 #include "agent/sources/nvtx/link.h"
 #include "local/settings.h"
 
@@ -43,10 +44,7 @@ class NvtxSource final : public Source {
   absl::Status Attach(const SourceOptions& /*options*/) override {
     if (link_.load() == nullptr) {
       if (const std::string obstacle = Obstacle(); !obstacle.empty()) return absl::UnavailableError(obstacle);
-      // The first waits for any thread that is loading a library, and so must not hold the fork gate.
-      void* library = dlopen(path_.c_str(), RTLD_NOW | RTLD_NOLOAD);
-      const std::lock_guard no_fork(context_.fork_gate);
-      if (library == nullptr) library = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+      void* const library = LoadForGood(context_.fork_gate, path_.c_str());
       link_.store(library != nullptr ? static_cast<const Link*>(dlsym(library, "fleetprof_nvtx_link")) : nullptr);
       if (link_.load() == nullptr) return absl::NotFoundError(absl::StrCat("cannot load its hooks: ", dlerror()));
     }

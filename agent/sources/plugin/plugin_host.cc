@@ -154,9 +154,7 @@ void* PluginHost::OpenLibrary(const char* symbol, const char* file) {
   SearchLog unheard;
   if (const std::optional<FoundSymbol> found = FindExport(context.fork_gate, symbol != nullptr ? symbol : ""))
     return dlopen(found->path.empty() ? nullptr : found->path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (file == nullptr) return nullptr;
-  const std::lock_guard no_fork(context.fork_gate);
-  return dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  return file != nullptr ? LoadForGood(context.fork_gate, file) : nullptr;
 }
 
 }  // namespace fleetprof::agent::plugin

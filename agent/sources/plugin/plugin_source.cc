@@ -46,7 +46,9 @@ class PluginSource final : public DeviceSource {
 
   absl::Status Attach(const SourceOptions& options) override {
     if (absl::Status status = Load(); !status.ok()) return status;
-    if (!is_started_ || (options.device_calls && !host_.records_calls.load())) {
+    // A plug-in cannot be asked to stop tracing calls, but the host leaves them out.
+    host_.records_calls.store(options.device_calls);
+    if (!is_started_ || (options.device_calls && !traces_calls_)) {
       if (absl::Status status = Start(options.device_calls); !status.ok()) return status;
     }
     ReadClock();
@@ -111,11 +113,9 @@ class PluginSource final : public DeviceSource {
       if (path.empty()) path = sign->path;
     }
     if (IsMissing()) return Remember(absl::NotFoundError(setup_.when_missing));
-    // Before the fork gate is taken, since this waits for any thread that is loading the library.
-    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-    const std::lock_guard no_fork(host_.context.fork_gate);
-    if (library == nullptr) library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void* const library = LoadForGood(host_.context.fork_gate, path.c_str());
     if (library == nullptr) return Remember(absl::NotFoundError(absl::StrCat("cannot load the plug-in: ", dlerror())));
+    const std::lock_guard no_fork(host_.context.fork_gate);
     const auto open = reinterpret_cast<decltype(&fleetprof_open_plugin)>(dlsym(library, "fleetprof_open_plugin"));
     const fleetprof_plugin* const plugin = open != nullptr ? open(&host_) : nullptr;
     const std::string fault = open != nullptr ? FaultOf(plugin) : "does not export fleetprof_open_plugin";
@@ -135,7 +135,7 @@ class PluginSource final : public DeviceSource {
       loans_at_start_ = host_.pool.loans();
       host_.log.Open();
     }
-    host_.records_calls.store(records_calls);
+    traces_calls_ = records_calls;
     fleetprof_plugin_call call{.record_calls = records_calls ? 1 : 0};
     const int result = plugin_->start(&call);
     if (result == FLEETPROF_PLUGIN_OK) {
@@ -173,6 +173,7 @@ class PluginSource final : public DeviceSource {
   const fleetprof_plugin* plugin_ = nullptr;
   absl::Status fault_;
   bool is_started_ = false;
+  bool traces_calls_ = false;
   uint64_t loans_at_start_ = 0;
 
   std::mutex mutex_;

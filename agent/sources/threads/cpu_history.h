@@ -1,7 +1,7 @@
 // Remembers how much CPU time each thread had used, at enough moments to tell its share of any window of the past.
 //
 //   history.Add(reading);  ...
-//   const CpuReading& before = history.Nearest(window_start);
+//   const CpuReading& before = history.Nearest(window_start, now);
 //
 // Readings thin out with age, so its memory is bounded and its error is a fraction of the window. Not thread-safe.
 #ifndef FLEETPROF_AGENT_SOURCES_THREADS_CPU_HISTORY_H_

@@ -1,7 +1,7 @@
 // Reads the Python stack of each thread, if the GIL can be had in time.
 //
-// The application is held up for 20 ms at most, and the threads that are left by then get no stack. Thread-safe, and
-// never destroyed once it has been used in a process that runs Python.
+// The application is held up for 20 ms at most, and the threads that are left by then get no stack. Never destroy one
+// that has been used in a process that runs Python.
 #ifndef FLEETPROF_AGENT_SOURCES_THREADS_PYTHON_STACKS_H_
 #define FLEETPROF_AGENT_SOURCES_THREADS_PYTHON_STACKS_H_
 

@@ -58,6 +58,7 @@ ThreadsLook LookAtThreads(const CpuReading& reading) {
 void AddStacks(PythonThreads python, ThreadsLook& look) {
   look.gil_is_held = python.gil_is_held;
   look.stacks = std::move(python.stacks);
+  look.stacks_left_out = python.left_out;
   for (PythonThreads::Thread& thread : python.threads) {
     // Python knows no id of a thread that it did not start, and some versions keep the parent's after a fork.
     const pid_t own = ThreadIdOf(thread.pthread);
@@ -152,6 +153,10 @@ class ThreadsSource final : public Source {
         CountFrom(before, look);
       }
     }
+    if (const uint64_t unread = threads->looks.back().stacks_left_out; unread > 0) {
+      report.warnings.push_back(
+          absl::StrCat("threads: ", unread, " of Python's threads have no stack, so as not to hold the GIL for long."));
+    }
     WarnOfHang(*threads, report);
     report.threads = std::move(threads);
   }
@@ -170,6 +175,7 @@ class ThreadsSource final : public Source {
     CpuHistory history;
     std::deque<ThreadsLook> looks;
     int64_t next_reading_ns = 0;
+    bool has_quota = false;
   };
 
   // The first after the window, and before it the last within the window, as when a trigger fired.
@@ -209,10 +215,12 @@ class ThreadsSource final : public Source {
       reading.threads.clear();
       std::ranges::for_each(ListThreads(), add);
     }
-    if (last == nullptr || last->throttling) reading.throttling = Cgroup().Throttling();
+    if (last == nullptr || state_.has_quota) reading.throttling = Cgroup().Throttling();
+    if (last == nullptr) state_.has_quota = reading.throttling.has_value();
     const int64_t cost_ns = ThreadCpuNanos(0).value_or(0) - began_cpu_ns;
     state_.next_reading_ns = reading.monotonic_ns + std::max(kReadingIntervalNs, cost_ns * kReadingCostDivisor);
-    state_.history.Add(std::move(reading));
+    // The host may have had no descriptor to spare.
+    if (last == nullptr || !reading.threads.empty()) state_.history.Add(std::move(reading));
   }
 
   State state_;
