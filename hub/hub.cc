@@ -73,7 +73,11 @@ class RunningHub : public Hub {
     server_->Serve([this](const Request& request) { return Dispatch(routes_, options_.access, metrics_, request); });
   }
 
-  ~RunningHub() override { closing_.request_stop(); }
+  // Captures do not wait for the server, which waits for its requests.
+  ~RunningHub() override {
+    closing_.request_stop();
+    captures_.FinishEarly();
+  }
 
  private:
   // A file that stays bad is one fault.

@@ -46,7 +46,7 @@ Table MergeTables(const std::vector<Tables>& tables, const std::vector<size_t>& 
   };
   Table table;
   for (const size_t place : chosen) {
-    table.left_out += tables[place].left_out;
+    table.left_out += kernels ? tables[place].kernels_left_out : tables[place].host_left_out;
     for (const trace::KernelTime& kernel : tables[place].kernels) {
       if (!kernels) break;
       Row& row = find(kernel);
@@ -84,6 +84,7 @@ Answer GetTable(bool kernels, Call& call, const OpenRun& run) {
       absl::StrAppendFormat(&csv.body, "%s,%s,%d,%.0f,%.0f,%.0f,%d,%s\r\n", CsvText(row.name), KindName(row.kind),
                             row.calls, row.self, row.total, row.device, row.max, CsvText(launcher(row)));
     }
+    if (table.left_out > 0) absl::StrAppend(&csv.body, "(", table.left_out, " lighter rows are left out),,,,,,,\r\n");
     MakeAttachment(csv, run.name + (kernels ? "-kernels.csv" : "-operators.csv"));
     return csv;
   }

@@ -11,7 +11,7 @@
 #include "hub/api/run_routes.h"
 #include "hub/hashing.h"
 #include "hub/runs/archive.h"
-#include "local/settings.h"
+#include "local/values.h"
 #include "trace/draft_file.h"
 #include "trace/index/mapped_file.h"
 #include "trace/read/locate.h"
@@ -85,7 +85,8 @@ absl::StatusOr<std::vector<std::string>> MakeExport(const Library& library, std:
   if (absl::Status ready = library.cache.Prepare(); !ready.ok()) return ready;
   library.cache.Trim();
   absl::StatusOr<std::vector<std::string>> warnings = ExportInWorker(fetched, file, library.closing);
-  if (warnings.ok()) std::ofstream(notes) << absl::StrJoin(*warnings, "\n");
+  if (std::error_code ignored; warnings.ok() && !(std::ofstream(notes) << absl::StrJoin(*warnings, "\n")).flush())
+    fs::remove(notes, ignored);
   return warnings;
 }
 
@@ -99,13 +100,19 @@ Answer Export(const Library& library, Call& call) {
   std::string keys;
   for (const StoredTrace& trace : run->contents->traces) {
     if (call.Has("file") && call.request.Parameter("file") != trace.parts[0]) continue;
+    for (const std::string& part : trace.parts) {
+      absl::Status inside = CheckInside(*library.store, absl::StrCat(client::RunPath(run->name), "/", part));
+      if (!inside.ok()) return inside;
+    }
     traces.push_back(trace);
     keys += library.indexer.FilesOf(trace).timeline;
   }
   if (traces.empty()) return absl::NotFoundError("the run has no such trace");
   const fs::path file = library.cache.PathOf(Fingerprint(keys), ending);
-  const absl::StatusOr<std::vector<std::string>> warnings = MakeExport(library, traces, file);
+  absl::StatusOr<std::vector<std::string>> warnings = MakeExport(library, traces, file);
   if (!warnings.ok()) return warnings.status();
+  if (!call.Has("file"))
+    warnings->insert(warnings->end(), run->contents->missing.begin(), run->contents->missing.end());
   const absl::StatusOr<std::shared_ptr<const std::string_view>> bytes = trace::lod::MapFile(file);
   if (!bytes.ok()) return bytes.status();
   if (call.Has("describe")) return Reply(Json::Object({{"bytes", (*bytes)->size()}, {"warnings", *warnings}}));
@@ -128,7 +135,8 @@ std::string StoredName(std::string_view given, std::string_view head) {
 }
 
 // Leaves the body in `spool`, and returns its first bytes.
-absl::StatusOr<std::string> Receive(const Request& request, uint64_t limit, trace::DraftFile& spool) {
+absl::StatusOr<std::string> Receive(const Library& library, const Request& request, trace::DraftFile& spool) {
+  const uint64_t limit = library.max_upload_bytes;
   absl::Status too_large =
       absl::OutOfRangeError(absl::StrCat("the file is larger than ", local::FormatSize(limit),
                                          ". Copy it into the logdir, or raise the hub's --max-upload"));
@@ -140,6 +148,7 @@ absl::StatusOr<std::string> Receive(const Request& request, uint64_t limit, trac
   const bool whole = request.read_body([&](std::string_view piece) {
     if (head.size() < 64) head.append(piece.substr(0, 64));
     status = spool.size() + piece.size() > limit ? too_large : spool.Append(piece);
+    if (library.closing.stop_requested()) status = absl::UnavailableError("the hub is shutting down");
     return status.ok();
   });
   if (!status.ok()) return status;
@@ -158,7 +167,7 @@ Answer Upload(const Library& library, Call& call) {
   trace::DraftFile spool;
   if (status.ok()) status = spool.Open(spool_path);
   if (!status.ok()) return status;
-  const absl::StatusOr<std::string> head = Receive(call.request, library.max_upload_bytes, spool);
+  const absl::StatusOr<std::string> head = Receive(library, call.request, spool);
   if (!head.ok()) return head.status();
   if (status = spool.Publish(spool_path); !status.ok()) return status;
 
@@ -166,6 +175,9 @@ Answer Upload(const Library& library, Call& call) {
       run.empty() ? client::CreateRun(library.store) : client::JoinRun(library.store, run);
   if (!folder.ok()) return folder.status();
   run = folder->path().filename();
+  if (std::error_code ignored; fs::is_symlink(folder->path(), ignored))
+    status = CheckInside(*library.store, client::RunPath(run));
+  if (!status.ok()) return status;
   const std::string name = StoredName(given, *head);
   if (status = library.store->Upload(absl::StrCat(client::RunPath(run), "/", name), spool_path); !status.ok()) {
     folder->RemoveIfEmpty();

@@ -9,7 +9,7 @@
 #include "client/configure.h"
 #include "hub/hashing.h"
 #include "hub/runs/catalog.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::hub {
 namespace {

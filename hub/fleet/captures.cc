@@ -56,8 +56,13 @@ Captures::Captures(std::shared_ptr<client::Store> store, Journal& journal, Metri
                    std::function<void(const std::string&, const CaptureOrder&)> on_change)
     : store_(std::move(store)), journal_(journal), metrics_(metrics), on_change_(std::move(on_change)) {}
 
-Captures::~Captures() {
+void Captures::FinishEarly() {
+  const std::scoped_lock starting(start_mutex_);  // The list changes only under it.
   for (const std::unique_ptr<Job>& job : jobs_) job->finish_now.request_stop();
+}
+
+Captures::~Captures() {
+  FinishEarly();
   for (const std::unique_ptr<Job>& job : jobs_) job->thread.join();
 }
 

@@ -58,6 +58,9 @@ class Captures {
   // Ends the recordings early, and waits until they are saved.
   ~Captures();
 
+  // Ends the recordings early, and returns at once.
+  void FinishEarly();
+
   // Returns at once.
   absl::StatusOr<CaptureProgress> Start(CaptureOrder order);
 

@@ -1,7 +1,7 @@
 // Reads the members of a JSON object.
 //
 //   Fields fields(body);
-//   const std::string name = fields.Text("name");
+//   const std::optional<std::string> name = fields.Text("name");
 //   if (absl::Status valid = fields.Finish(); !valid.ok()) return valid;
 #ifndef FLEETPROF_HUB_HTTP_FIELDS_H_
 #define FLEETPROF_HUB_HTTP_FIELDS_H_

@@ -17,7 +17,6 @@ using client::StoreEntry;
 
 constexpr std::string_view kLabelsFolder = "fleetprof/labels";
 constexpr std::string_view kPinsFolder = "fleetprof/pins";
-constexpr std::string_view kRecordSuffix = ".fleetprof.json";
 constexpr uint64_t kNotesVersion = 1;
 constexpr size_t kMaxNameBytes = 250;
 constexpr size_t kMaxLabels = 32;
@@ -43,7 +42,7 @@ void AddRecord(const trace::TargetRecord& record, RunContents& run) {
   run.events += report.delivered();
   run.has_triggers |= !report.triggers.empty();
   for (const trace::SourceReport& source : report.sources)
-    run.lost_events += source.counts.dropped.value_or(0) + source.counts.rejected;
+    run.lost_events += source.counts.dropped.value_or(0) + source.counts.rejected + source.counts.overwritten;
   for (const auto& [texts, text] : {std::pair(&run.hosts, report.identity.host),
                                     {&run.jobs, report.identity.job},
                                     {&run.commands, report.identity.command},
@@ -61,7 +60,7 @@ RunContents ReadContents(client::Store& store, const std::string& name, std::vec
     run.bytes += file.bytes;
     run.modified_unix_ns = std::max(run.modified_unix_ns, file.modified_unix_ns);
     run.is_recording |= file.name.ends_with(trace::kRecordingMarkerSuffix);
-    if (file.name.ends_with(kRecordSuffix)) run.own_files.insert(file.name);
+    if (file.name.ends_with(trace::kRecordSuffix)) run.own_files.insert(file.name);
   }
   absl::StatusOr<std::vector<trace::TargetRecord>> records = std::vector<trace::TargetRecord>();
   if (!run.own_files.empty()) records = client::ReadRecords(store, name);
@@ -79,6 +78,9 @@ RunContents ReadContents(client::Store& store, const std::string& name, std::vec
     if (record.clock && !record.parts.empty()) clock_errors[record.parts[0].name] = record.clock->error_ns;
   }
   std::error_code ignored;
+  // What a link leads to may be pinned under its own name, or outside the logdir.
+  if (!store.folder().empty() && std::filesystem::is_symlink(store.folder() / client::RunPath(name), ignored))
+    run.own_files.clear();
   const std::string logdir =
       store.folder().empty() ? store.Location("") : std::filesystem::weakly_canonical(store.folder(), ignored).native();
   // XProf adds files of its own to a run, which must not count as a change.
@@ -98,6 +100,29 @@ RunContents ReadContents(client::Store& store, const std::string& name, std::vec
   run.processes = std::max(known.size(), run.traces.size());
   run.revision = Fingerprint(revision);
   return run;
+}
+
+using FilesByRun = std::map<std::string, absl::StatusOr<std::vector<StoreEntry>>>;
+
+// A bucket is listed in one sweep. In a folder, a run that cannot be read spares the others.
+absl::StatusOr<FilesByRun> ListFiles(client::Store& store) {
+  const bool is_bucket = store.folder().empty();
+  absl::StatusOr<std::vector<StoreEntry>> entries =
+      is_bucket ? store.ListTree(client::kRunsFolder) : store.List(client::kRunsFolder);
+  if (!entries.ok()) return entries.status();
+  FilesByRun by_run;
+  for (StoreEntry& entry : *entries) {
+    if (entry.is_folder && !is_bucket) {
+      auto& files = by_run[entry.name] = store.List(client::RunPath(entry.name));
+      if (files.ok()) std::erase_if(*files, [](const StoreEntry& file) { return file.is_folder; });
+    }
+    const size_t slash = entry.name.find('/');
+    if (entry.is_folder || slash == std::string::npos || slash != entry.name.rfind('/')) continue;
+    auto& files = by_run.try_emplace(entry.name.substr(0, slash), std::vector<StoreEntry>()).first->second;
+    entry.name.erase(0, slash + 1);
+    files->push_back(std::move(entry));
+  }
+  return by_run;
 }
 
 }  // namespace
@@ -144,28 +169,23 @@ Run Catalog::Assemble(const std::string& name, std::vector<StoreEntry> files, bo
 }
 
 absl::StatusOr<std::vector<Run>> Catalog::Scan() {
-  const absl::StatusOr<std::vector<StoreEntry>> files = store_.ListTree(client::kRunsFolder);
-  if (!files.ok()) return files.status();
+  absl::StatusOr<FilesByRun> by_run = ListFiles(store_);
+  if (!by_run.ok()) return by_run.status();
   const absl::StatusOr<std::vector<StoreEntry>> pins = store_.List(kPinsFolder), labels = store_.List(kLabelsFolder);
   if (!pins.ok() || !labels.ok()) return pins.ok() ? labels.status() : pins.status();
-  std::map<std::string, std::vector<StoreEntry>> by_run;
-  for (StoreEntry file : *files) {
-    const size_t slash = file.name.find('/');
-    if (file.is_folder || slash == std::string::npos || slash != file.name.rfind('/')) continue;
-    const std::string run = file.name.substr(0, slash);
-    file.name.erase(0, slash + 1);
-    by_run[run].push_back(std::move(file));
-  }
   std::vector<Run> runs;
-  for (auto& [name, own] : by_run) {
+  for (auto& [name, own] : *by_run) {
     const std::string note = name + ".json";
-    Run run = Assemble(name, std::move(own), FindEntry(*pins, note) != nullptr, FindEntry(*labels, note));
+    Run run = Assemble(name, own.value_or(std::vector<StoreEntry>()), FindEntry(*pins, note) != nullptr,
+                       FindEntry(*labels, note));
+    if (!own.ok())
+      run.contents = std::make_shared<RunContents>(RunContents{.missing = {std::string(own.status().message())}});
     if (run.contents->processes > 0 || !run.contents->missing.empty()) runs.push_back(std::move(run));
   }
   std::ranges::sort(runs, std::greater(),
                     [](const Run& run) { return std::tie(run.contents->modified_unix_ns, run.name); });
   const std::scoped_lock lock(mutex_);
-  const auto is_gone = [&](const auto& entry) { return !by_run.contains(entry.first); };
+  const auto is_gone = [&](const auto& entry) { return !by_run->contains(entry.first); };
   std::erase_if(contents_, is_gone);
   std::erase_if(labels_, is_gone);
   return runs;
@@ -245,7 +265,7 @@ absl::Status Catalog::Expire(const Run& run) {
   // The records go last, so that whatever an interruption leaves is still known to be ours.
   for (const bool records : {false, true}) {
     for (const std::string& file : run.contents->own_files) {
-      if (status.ok() && file.ends_with(kRecordSuffix) == records)
+      if (status.ok() && file.ends_with(trace::kRecordSuffix) == records)
         status = store_.Delete(absl::StrCat(client::RunPath(run.name), "/", file));
     }
   }

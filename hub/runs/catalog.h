@@ -70,7 +70,7 @@ class Catalog {
  public:
   explicit Catalog(client::Store& store) : store_(store) {}
 
-  // The newest first. Others' changes may take a second to show.
+  // The newest first. Others' changes may take four times as long to show as a listing takes, and 20 s at most.
   absl::StatusOr<std::vector<Run>> List();
   absl::StatusOr<Run> Get(std::string_view name);
 

@@ -1,5 +1,6 @@
 #include "hub/runs/explain.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/watch/finding.h"
 
@@ -22,7 +23,10 @@ absl::StatusOr<client::IncidentFinding> ExplainRun(Catalog& catalog, RunOpener& 
     if (run->readiness != Readiness::kAll) continue;
     const absl::StatusOr<std::vector<trace::Stalls>> stalls = StallsOf(*run);
     if (!stalls.ok()) return stalls.status();
-    return client::MakeFinding(*stalls);
+    absl::StatusOr<client::IncidentFinding> finding = client::MakeFinding(*stalls);
+    if (finding.ok() && !run->problems.empty())
+      absl::StrAppend(&finding->evidence, " Not every process could be compared: see the run's problems.");
+    return finding;
   } while (!stop.stop_requested());
   return absl::CancelledError("the hub stopped before the run was indexed");
 }

@@ -16,6 +16,7 @@ constexpr unsigned kMostWorkers = 8;
 // A worker's memory follows the size of its files, so large ones are read alone.
 constexpr uint64_t kMostBytesInWork = uint64_t{256} << 20;
 constexpr absl::Duration kRetryFetchAfter = absl::Seconds(15);
+constexpr absl::Duration kRetryShortageAfter = absl::Minutes(5);  // Of disk, memory or processes.
 
 }  // namespace
 
@@ -116,12 +117,13 @@ void Indexer::Build(const StoredTrace& trace, const std::stop_token& stop) {
   };
   const absl::StatusOr<Parts> parts = FetchParts(store_, trace);
   absl::Status status = parts.ok() ? cache_.Prepare() : parts.status();
-  const absl::Time retry_at = status.ok() ? absl::InfiniteFuture() : absl::Now() + kRetryFetchAfter;
+  absl::Time retry_at = status.ok() ? absl::InfiniteFuture() : absl::Now() + kRetryFetchAfter;
   if (status.ok()) {
     status = IndexInWorker(*parts, FilesOf(trace),
                            {.on_read = [&](double share) { set({IndexState::kReading, share}); },
                             .on_timeline = [&] { set({IndexState::kAnalysing, 1}); }},
                            stop);
+    if (absl::IsResourceExhausted(status) || absl::IsUnavailable(status)) retry_at = absl::Now() + kRetryShortageAfter;
   }
   if (!status.ok() && !absl::StrContains(status.message(), trace.parts[0]))
     status = {status.code(), absl::StrCat(trace.parts[0], ": ", status.message())};

@@ -1,7 +1,7 @@
 // A run whose indexes are mapped, with all of its processes on one axis of time.
 //
 //   absl::StatusOr<std::shared_ptr<const OpenRun>> run = opener.Open(name, Readiness::kTimeline);
-//   for (const RunProcess& process : (*run)->processes) Draw(process.index, process.shift);
+//   for (const RunProcess& process : (*run)->processes) Draw(process.index(), process.shift);
 #ifndef FLEETPROF_HUB_RUNS_OPEN_RUN_H_
 #define FLEETPROF_HUB_RUNS_OPEN_RUN_H_
 

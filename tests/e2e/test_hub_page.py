@@ -54,6 +54,19 @@ def rows(page, table):
     return page.get_by_role("grid", name=table, exact=True).locator(".row")
 
 
+def test_a_choice_whose_process_has_gone_does_not_become_all_the_others(machine, page):
+    ranks = start_ranks(machine, 3)
+    page.goto(Hub(machine, "local").url)
+    expect(rows(page, "Processes")).to_have_count(3)
+    rows(page, "Processes").filter(has_text=str(ranks[1].pid)).get_by_label("Select").click()
+    expect(page.get_by_role("button", name="Capture 1 selected")).to_be_enabled()
+    ranks[1].finish()
+    expect(page.get_by_role("button", name="Capture 0 selected")).to_be_disabled()
+    page.get_by_label("Select all").click()
+    page.get_by_label("Select all").click()
+    expect(page.get_by_role("button", name="Capture all 2")).to_be_enabled()
+
+
 def test_from_a_live_fleet_to_the_slow_kernel_on_the_slow_rank(machine, page):
     for rank in range(4):
         machine.serve_python(REPLICA, env=cuda.stand_ins(13) | {"RANK": str(rank)})

@@ -244,6 +244,9 @@ def test_retention_removes_only_our_own_files_of_unpinned_runs(machine, limit):
     for file in run_folder(machine, "").glob("*/*"):
         days = 1 if file.parent == model else 50 if file.parent.name == "old" else 20
         os.utime(file, (0, time.time() - days * DAY))
+    # A link is not ours to empty, and what XProf adds to a run does not make it newer.
+    run_folder(machine, "baseline").symlink_to("pinned")
+    (run_folder(machine, "shared") / "notes.txt").touch()
     before = {folder.name: set(os.listdir(folder)) for folder in run_folder(machine, "").iterdir()}
     Hub(machine).call("PATCH", "runs/pinned", {"pinned": True})
 
@@ -252,3 +255,37 @@ def test_retention_removes_only_our_own_files_of_unpinned_runs(machine, limit):
     del before["old"]
     after = {folder.name: set(os.listdir(folder)) for folder in run_folder(machine, "").iterdir()}
     assert after == before | {"shared": {"notes.txt"}}
+
+
+def test_a_run_that_cannot_be_listed_spares_the_others(machine):
+    write_job(machine, "good")
+    (write_job(machine, "bad") / "loop").symlink_to("loop")
+    runs = Hub(machine).runs()
+    assert runs["good"]["problems"] == [] and "cannot read" in runs["bad"]["problems"][0]
+
+
+def test_nothing_leaves_or_enters_through_a_link_out_of_the_logdir(machine):
+    outside = training().write(machine.folder / "elsewhere/t.json")
+    (write_job(machine, "job") / "linked.json").symlink_to(outside)
+    run_folder(machine, "away").symlink_to(outside.parent)
+    hub = Hub(machine)
+    assert "leaves the logdir" in hub.refusal(403, "GET", "runs/job/export", format="pftrace")
+    assert "leaves the logdir" in hub.refusal(403, "POST", "uploads", outside.read_bytes(), run="away", name="u.json")
+    assert os.listdir(outside.parent) == ["t.json"]
+
+
+def test_an_export_and_a_table_say_what_they_lack(machine):
+    trace = ChromeTrace().kernel("gemm", 0, 1)
+    for number in range(5003):
+        trace.scope(f"scope {number}", 10 + number, 1)
+    trace.write(run_folder(machine, "job") / "t.json")
+    record = {"version": 1, "target": "gpu-8:9012", "outcome": "failed", "error": "it hung", "parts": []}
+    (run_folder(machine, "job") / "gpu-8.failed.fleetprof.json").write_text(json.dumps(record))
+    hub = Hub(machine)
+    hub.open("job")
+    assert hub.get("runs/job/export", format="pftrace", describe=1)["warnings"] == [
+        "gpu-8:9012 was not captured: it hung"
+    ]
+    assert [hub.get(f"runs/job/{table}")["left_out"] for table in ("kernels", "operators")] == [0, 3]
+    rows = hub.request("GET", "/api/runs/job/operators", format="csv").data.decode().splitlines()
+    assert rows[-1].startswith("(3 lighter rows are left out)")

@@ -96,7 +96,14 @@ export function showDialog(title: string, content: Child, action?: DialogAction)
   const form = h("form", "", h("h2", "", title), content, fault, h("footer", "", close, submit));
   form.onsubmit = (event) => {
     event.preventDefault();
-    action?.run().then(() => dialog.close(), showFault);
+    if (!action || !submit || submit.disabled) return;
+    submit.disabled = true;
+    action
+      .run()
+      .then(() => dialog.close(), showFault)
+      .finally(() => {
+        submit.disabled = false;
+      });
   };
   const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, form);
   document.body.appendChild(dialog).showModal();

@@ -114,7 +114,10 @@ class FleetView {
       onPick: (row, place, extend) => this.pick(row, place, extend),
       empty: () => this.emptyState(),
     });
-    this.everything.onchange = () => this.select(this.table.rows, this.everything.checked);
+    this.everything.onchange = () => {
+      if (!this.everything.checked) this.selected.clear();
+      this.select(this.table.rows, this.everything.checked);
+    };
     const [fault, showFault] = faultSlot();
     const hurry = poll(context.signal, 1500, () => this.refresh(), showFault);
     const panel = new CapturePanel(context, hurry);
@@ -180,11 +183,10 @@ class FleetView {
     const shown = this.table.rows;
     const chosen = shown.filter((row) => this.selected.has(row.id));
     this.everything.checked = chosen.length > 0 && chosen.length === shown.length;
-    this.everything.indeterminate = chosen.length > 0 && chosen.length < shown.length;
-    this.form.setProcesses(
-      chosen.length > 0 ? chosen : shown.filter((row) => row.state !== "unreachable"),
-      chosen.length > 0,
-    );
+    this.everything.indeterminate = this.selected.size > 0 && !this.everything.checked;
+    // A choice whose processes have gone must not turn into a capture of all the others.
+    const byHand = this.selected.size > 0;
+    this.form.setProcesses(byHand ? chosen : shown.filter((row) => row.state !== "unreachable"), byHand);
   }
 
   private emptyState(): HTMLElement {
