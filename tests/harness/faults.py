@@ -10,6 +10,8 @@ import signal
 import struct
 import time
 
+import grpc
+
 from tests.harness.hub import Hub
 from tests.harness.machine import wait_until
 from tests.harness.paths import CLUSTER_ENV, FLEETPROF
@@ -24,8 +26,7 @@ def whole_traces(logdir):
         if file.name.endswith(".xplane.pb"):
             traces.append(trace := Trace(file))
             counts = trace.source("annotations")
-            assert counts["delivered"] == len(trace.events), file
-            assert counts["seen"] in (None, sum(counts[key] or 0 for key in ("delivered", "overwritten", "dropped")))
+            assert (counts["delivered"], counts["rejected"]) == (len(trace.events), 0), file
         elif file.name.endswith(".fleetprof.json"):
             for part in json.loads(file.read_text())["parts"]:
                 assert (file.parent / part["name"]).stat().st_size == part["bytes"], file
@@ -109,6 +110,13 @@ def assert_unbroken(trace):
     assert found == list(range(found[0], found[0] + len(found)) if found else [])
 
 
+def fate_of_last_session(puppet):
+    with grpc.insecure_channel(puppet.address) as channel:
+        refusal = channel.unary_unary("/fleetprof.v1.Agent/Stop").future(b"", timeout=60).exception()
+    assert refusal.code() == grpc.StatusCode.NOT_FOUND
+    return refusal.details()
+
+
 def settle_accounts(machine, puppet):
     """After its client's death, an agent's session ends by itself, and can be collected."""
 
@@ -122,8 +130,10 @@ def settle_accounts(machine, puppet):
     whole_traces(machine.logdir)
     if session is not None:
         puppet.collect()
+    fate = fate_of_last_session(puppet)
     machine.fleetprof("capture", puppet.address, "--duration", "1ms", "--logdir", "afterwards")
     traces = whole_traces(machine.logdir)
+    assert traces or (session is None and "released" not in fate), f"the trace is lost: {fate}"
     for trace in traces:
         assert_unbroken(trace)
     return "collected later" if session else "saved at once" if traces else "never began"
@@ -189,8 +199,9 @@ def kill_the_host(machine, rng):
         if during == "work" or (during == "a capture" and is_whole_run):
             assert found[-1] - count() in (-1, 0) or (is_whole_run and not is_exact)
     if client is not None:
-        assert client.wait(60) in (0, 1)
-        for trace in whole_traces(machine.folder / "remote"):
+        status, fetched = client.wait(60), whole_traces(machine.folder / "remote")
+        assert status == 1 or (status == 0 and fetched)
+        for trace in fetched:
             assert_unbroken(trace)
     return f"during {during}, {'recovered' if recovered else 'no file left'}"
 
