@@ -1,5 +1,6 @@
 #include "cli/authority.h"
 
+#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
@@ -111,6 +112,31 @@ absl::StatusOr<local::KeyPair> Issue(Role role, const std::vector<std::string>& 
                     PEM_write_bio_PrivateKey(key_text.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
   if (!made) return Failure();
   return local::KeyPair{Written(chain_text), Written(key_text)};
+}
+
+std::vector<std::string> NamesOf(X509* certificate) {
+  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  std::vector<std::string> texts;
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const GENERAL_NAME* const name = sk_GENERAL_NAME_value(names.get(), i);
+    if (name->type != GEN_DNS && name->type != GEN_IPADD && name->type != GEN_URI) continue;
+    const auto* const bytes = reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.ia5));
+    const int size = ASN1_STRING_length(name->d.ia5);
+    std::array<char, INET6_ADDRSTRLEN> address{};
+    if (name->type != GEN_IPADD) {
+      texts.emplace_back(bytes, size);
+    } else if (size == sizeof(in_addr) || size == sizeof(in6_addr)) {
+      texts.emplace_back(
+          inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, bytes, address.data(), address.size()));
+    }
+  }
+  return texts;
+}
+
+std::vector<std::string> NamesOf(const std::string& chain) {
+  const Certificate first(PEM_read_bio_X509(Reader(chain).get(), nullptr, nullptr, nullptr));
+  return first != nullptr ? NamesOf(first.get()) : std::vector<std::string>();
 }
 
 absl::StatusOr<std::string> NewToken() {

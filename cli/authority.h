@@ -2,6 +2,8 @@
 #ifndef FLEETPROF_CLI_AUTHORITY_H_
 #define FLEETPROF_CLI_AUTHORITY_H_
 
+#include <openssl/types.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -17,6 +19,10 @@ enum class Role : uint8_t { kAuthority, kAgent, kClient };
 // certificate is no good as a client's, so whoever takes over one process cannot call the others.
 absl::StatusOr<local::KeyPair> Issue(Role role, const std::vector<std::string>& names, int days,
                                      const local::KeyPair* issuer);
+
+// The names that a certificate has, or the first one in some PEM.
+std::vector<std::string> NamesOf(X509* certificate);
+std::vector<std::string> NamesOf(const std::string& chain);
 
 // 256 random bits in hexadecimal.
 absl::StatusOr<std::string> NewToken();

@@ -38,6 +38,15 @@ absl::StatusOr<local::KeyPair> ReadAuthority(const fs::path& folder) {
       absl::StrCat("--renew needs ca.pem and ca-key.pem in ", folder.native(), ": ", status.message()));
 }
 
+// A renewal that names nobody keeps the old file's names, since its peers check them.
+std::vector<std::string> ChooseNames(const Arguments& arguments, std::string_view option, const fs::path& old,
+                                     std::vector<std::string> given) {
+  if (!arguments.Has("--renew") || arguments.Has(option)) return given;
+  const absl::StatusOr<local::KeyPair> pair = local::ReadKeyPair(old, old, /*may_wait=*/false);
+  std::vector<std::string> kept = NamesOf(pair.ok() ? pair->chain : "");
+  return kept.empty() ? given : kept;
+}
+
 absl::StatusOr<std::vector<File>> MakeFiles(const Arguments& arguments, const fs::path& folder, int days) {
   const bool renew = arguments.Has("--renew");
   const absl::StatusOr<local::KeyPair> authority =
@@ -45,10 +54,12 @@ absl::StatusOr<std::vector<File>> MakeFiles(const Arguments& arguments, const fs
   if (!authority.ok()) return authority.status();
   std::vector<std::string> names = {"fleetprof-agent", "localhost", "127.0.0.1", "::1"};
   for (const std::string& name : arguments.All("--name")) names.push_back(name);
-  const absl::StatusOr<local::KeyPair> agent = Issue(Role::kAgent, names, days, &*authority);
+  const absl::StatusOr<local::KeyPair> agent =
+      Issue(Role::kAgent, ChooseNames(arguments, "--name", folder / "agent.pem", names), days, &*authority);
   if (!agent.ok()) return agent.status();
-  const absl::StatusOr<local::KeyPair> client =
-      Issue(Role::kClient, {arguments.Get("--client-name", "fleetprof-client")}, days, &*authority);
+  names = ChooseNames(arguments, "--client-name", folder / "client.pem",
+                      {arguments.Get("--client-name", "fleetprof-client")});
+  const absl::StatusOr<local::KeyPair> client = Issue(Role::kClient, names, days, &*authority);
   if (!client.ok()) return client.status();
   const absl::StatusOr<std::string> token = NewToken();
   if (!token.ok()) return token.status();
@@ -123,7 +134,7 @@ Command CertsCommand() {
            {.name = "--name", .value = "NAME", .help = "A further name or address of the agents", .repeated = true},
            {"--client-name", "NAME", "The client's name (default fleetprof-client)"},
            {"--days", "N", "How long the two certificates last (default 90)"},
-           {"--renew", "", "Replace the two certificates, and keep DIR's authority and token"}},
+           {"--renew", "", "Replace the two certificates, and keep their names and DIR's authority and token"}},
       .run = Certs};
 }
 

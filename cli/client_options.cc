@@ -1,6 +1,7 @@
 #include "cli/client_options.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 #include <string_view>
 
@@ -149,6 +150,14 @@ absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
   if (!targets.ok()) return targets.status();
   request.targets = *std::move(targets);
   return request;
+}
+
+absl::Status CheckTargetsLast(const Arguments& arguments) {
+  for (const std::string& word : arguments.All("TARGET")) {
+    if (std::error_code ignored; word.starts_with('@') && !std::filesystem::is_regular_file(word.substr(1), ignored))
+      return absl::InvalidArgumentError(absl::StrCat(word, " is read again and again, so it must be a regular file"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace fleetprof::cli

@@ -38,6 +38,9 @@ struct ClientRequest {
 // option.
 absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments);
 
+// For commands that look for their targets again and again. A pipe can be read only once.
+absl::Status CheckTargetsLast(const Arguments& arguments);
+
 }  // namespace fleetprof::cli
 
 #endif  // FLEETPROF_CLI_CLIENT_OPTIONS_H_

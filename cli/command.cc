@@ -12,7 +12,6 @@
 namespace fleetprof::cli {
 namespace {
 
-bool IsPositional(const Option& option) { return !option.name.starts_with('-'); }
 bool IsSwitch(const Option& option) { return !IsPositional(option) && option.value.empty(); }
 
 std::string Spelling(const Option& option) {

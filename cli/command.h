@@ -37,6 +37,8 @@ struct Option {
   bool repeated = false;
 };
 
+inline bool IsPositional(const Option& option) { return !option.name.starts_with('-'); }
+
 inline Option JsonOption() { return {.name = "--json", .help = "Print the result as JSON"}; }
 
 // What the user gave, by Option::name.

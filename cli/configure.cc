@@ -7,7 +7,7 @@
 #include "cli/agent_commands.h"
 #include "cli/fleet_options.h"
 #include "cli/results.h"
-#include "local/settings.h"
+#include "local/values.h"
 #include "nlohmann/json.hpp"
 
 namespace fleetprof::cli {

@@ -51,7 +51,8 @@ Check CheckRuntimeFolder() {
 void CheckVariables(std::vector<Check>& checks) {
   // The reader shows which names exist by asking for them.
   std::vector<std::string> known = CredentialVariables();
-  known.insert(known.end(), {"FLEETPROF_RUNTIME_DIR", "FLEETPROF_S3_CACHE", "FLEETPROF_S3_CACHE_SIZE"});
+  known.insert(known.end(),
+               {"FLEETPROF_KUBE_CONTEXT", "FLEETPROF_RUNTIME_DIR", "FLEETPROF_S3_CACHE", "FLEETPROF_S3_CACHE_SIZE"});
   const local::Settings settings = local::ReadSettings([&](const char* name) {
     known.emplace_back(name);
     return local::GetVariable(name);

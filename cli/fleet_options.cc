@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "client/store/store.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::cli {
 namespace {

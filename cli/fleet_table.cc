@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/output.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::cli {
 namespace {

@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kAgentFile = "libfleetprof.so";
-
 // A dollar sign could begin one of the loader's own variables.
 bool FitsPreload(const fs::path& path) { return path.native().find_first_of(" :$") == std::string::npos; }
 

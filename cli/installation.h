@@ -10,6 +10,8 @@
 
 namespace fleetprof::cli {
 
+inline constexpr std::string_view kAgentFile = "libfleetprof.so";
+
 // The folder that has bin/ and lib/, with the links that lead to the command resolved.
 std::filesystem::path InstallationFolder();
 

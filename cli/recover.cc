@@ -8,7 +8,7 @@
 #include "cli/results.h"
 #include "client/store/store.h"
 #include "local/registry.h"
-#include "local/settings.h"
+#include "local/values.h"
 #include "nlohmann/json.hpp"
 #include "trace/report_json.h"
 

@@ -14,7 +14,7 @@
 #include "absl/time/clock.h"
 #include "cli/fleet_table.h"
 #include "client/store/store.h"
-#include "local/settings.h"
+#include "local/values.h"
 #include "nlohmann/json.hpp"
 #include "trace/fleet_json.h"
 #include "trace/report_json.h"

@@ -146,6 +146,7 @@ void Say(std::string_view line) {
 int Serve(const Arguments& arguments) {
   const absl::StatusOr<ClientRequest> request = ReadClientRequest(arguments);
   if (!request.ok()) return UsageError("serve", request.status().message());
+  if (const absl::Status last = CheckTargetsLast(arguments); !last.ok()) return UsageError("serve", last.message());
   OptionReader reader(arguments);
   hub::HubOptions options = {.logdir = arguments.Get("--logdir"),
                              .discovery = {.targets = arguments.All("TARGET"), .find = {.timeout = request->timeout}},

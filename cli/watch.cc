@@ -12,7 +12,7 @@
 #include "client/store/locate.h"
 #include "client/watch/finding.h"
 #include "client/watch/watcher.h"
-#include "local/settings.h"
+#include "local/values.h"
 #include "nlohmann/json.hpp"
 #include "trace/analysis/delays.h"
 #include "trace/read/read.h"
@@ -137,6 +137,7 @@ class Teller {
 int Watch(const Arguments& arguments) {
   const absl::StatusOr<FleetRequest> request = ReadFleetRequest(arguments);
   if (!request.ok()) return UsageError("watch", request.status().message());
+  if (const absl::Status last = CheckTargetsLast(arguments); !last.ok()) return UsageError("watch", last.message());
   client::WatchOptions options = {.lookout = {.targets = arguments.All("TARGET"), .find = request->find},
                                   .save = request->save,
                                   .owner = client::OwnerName()};

@@ -77,11 +77,6 @@ void AgentClient::Address(grpc::ClientContext& context) const {
   if (!relay_key_.empty()) context.AddMetadata("fleetprof-process", relay_key_);
 }
 
-absl::StatusOr<AgentStatus> AgentClient::GetStatus() const {
-  Loop loop;
-  return loop.Finish(Calls(loop, *this).GetStatus());
-}
-
 absl::StatusOr<SessionInfo> AgentClient::Start(const std::string& session_id, const SessionOptions& options) const {
   Loop loop;
   return loop.Finish(Calls(loop, *this).Start(session_id, options, {}));

@@ -159,9 +159,6 @@ class AgentClient {
   // Makes a call go to this process.
   void Address(grpc::ClientContext& context) const;
 
-  // UNIMPLEMENTED if the server is not an agent.
-  absl::StatusOr<AgentStatus> GetStatus() const;
-
   absl::StatusOr<SessionInfo> Start(const std::string& session_id, const SessionOptions& options) const;
 
   // With a `wait`, first lets the session end by itself: it gets that long, and a little more in case it began late.

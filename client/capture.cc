@@ -178,7 +178,9 @@ class FleetCapture {
     if (member.session->held) co_await Schedule(member);
     if (!member.error.ok()) co_return;
     crew_.Announce(member, Stage::kRecording);
-    const absl::Time end = std::max(crew_.clock().FromReference(instant_), loop_.Now()) + options_.session.duration;
+    const absl::Time begin = crew_.clock().FromReference(instant_);
+    const absl::Time end =
+        (options_.session.from_ring ? begin : std::max(begin, loop_.Now())) + options_.session.duration;
     Finish& finish = finishes_.try_emplace(member.process.target, ending_.get_token()).first->second;
     const auto left = [&] { return std::max(end - loop_.Now(), absl::Nanoseconds(1)); };
     if (options_.session.steps != 0 || crew_.members().size() <= kMostWatched) {

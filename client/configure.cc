@@ -35,8 +35,7 @@ Task<> Work(Loop& loop, Errand& errand) {
 }
 
 local::Parsed<absl::Duration> ParseTriggerTime(std::string_view text) {
-  const local::Parsed<int64_t> time = local::ParseDuration(text == "0" ? "0s" : text);
-  if (time && time.value > local::kLongestTriggerTime) return {.error = "it must be a day at most"};
+  const local::Parsed<int64_t> time = local::ParseTriggerTime(text);
   return {absl::Nanoseconds(time.value), time.error};
 }
 

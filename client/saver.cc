@@ -23,13 +23,16 @@ constexpr size_t kRecords = 32;
 // A cap is split evenly, so with many streams the last large trace would crawl.
 constexpr size_t kDownloadsUnderCap = 4;
 
-constexpr absl::Duration kDownloadLapse = absl::Seconds(2);
-
 // The few whose traces are fetched read their clocks before thousands of records keep the client busy.
 constexpr absl::Duration kHeadStart = absl::Milliseconds(150);
 
 size_t DownloadLimit(const SaveOptions& options) {
   return std::min(options.pace.parallel, options.bytes_per_second != 0 ? kDownloadsUnderCap : kDownloads);
+}
+
+// A silent download makes way for another, unless it holds a share of a cap.
+absl::Duration LapseOfDownloads(const SaveOptions& options) {
+  return options.bytes_per_second != 0 ? absl::InfiniteDuration() : absl::Seconds(2);
 }
 
 std::string FileName(const Result& result) {
@@ -53,7 +56,7 @@ Saver::Saver(Crew& crew, const SaveOptions& options, const trace::RunFolder& run
       running_(crew.members().size()),
       summarised_(crew.loop(), options.pace.patience),
       outliers_left_(options.max_outliers),
-      downloads_(crew.loop(), DownloadLimit(options), kDownloadLapse),
+      downloads_(crew.loop(), DownloadLimit(options), LapseOfDownloads(options)),
       records_(crew.loop(), kRecords),
       may_download_(running_) {
   if (!options.summary_only) return;
@@ -216,7 +219,8 @@ Task<> Saver::Save(Member& member) {
     co_await crew_.loop().Until(events_known_.get_token());
     // Its trace says why it is empty. Of a large fleet, one such is enough.
     // But the rank that a hung job waits for may be merely asleep, and only its trace says where.
-    const bool is_rank = member.report->identity.rank && !options_.summary_only;
+    const bool is_rank =
+        member.report->identity.rank && (!options_.summary_only || empty_ranks_++ < options_.max_outliers);
     fetch = !any_events_ || is_rank || trace::MayHang(*member.report);
     any_events_ |= options_.summary_only;
   }

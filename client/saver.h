@@ -68,6 +68,7 @@ class Saver {
   std::stop_source compared_;
   std::map<const Member*, Summary> summaries_;
   size_t outliers_left_;
+  size_t empty_ranks_ = 0;
 
   Turns downloads_;
   Turns records_;

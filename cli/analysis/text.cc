@@ -6,8 +6,6 @@
 
 namespace fleetprof::cli {
 
-std::string Time(int64_t nanoseconds) { return FormatDuration(static_cast<double>(nanoseconds)); }
-
 std::string Share(int64_t part, int64_t whole) {
   return whole == 0 ? "-" : trace::FormatShare(static_cast<double>(part) / static_cast<double>(whole));
 }

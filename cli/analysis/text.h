@@ -6,12 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include "trace/model/wording.h"
+
 namespace fleetprof::cli {
 
 // Of a table's column of names. --json has them whole.
 inline constexpr size_t kNameWidth = 72;
 
-std::string Time(int64_t nanoseconds);
+using trace::Time;
 
 // "41%", or "-" if there is no whole.
 std::string Share(int64_t part, int64_t whole);

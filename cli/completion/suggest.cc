@@ -71,8 +71,6 @@ Words Choices(std::string_view help) {
   return words;
 }
 
-bool IsPositional(const Option& option) { return !option.name.starts_with('-'); }
-
 Suggestions Values(const Option& option, std::string_view start) {
   const std::string& kind = IsPositional(option) ? option.name : option.value;
   if (option.name == "--sources") return Sources(start);

@@ -29,6 +29,8 @@ cc_library(
     linkopts = ["-lssl"],
     deps = [
         ":program",
+        "//cli:authority",
+        "//cli:installation",
         "//cli:results",
         "//cli/device_check",
         "//client:processes",

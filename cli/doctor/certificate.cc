@@ -1,6 +1,5 @@
 #include "cli/doctor/certificate.h"
 
-#include <arpa/inet.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -12,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "cli/authority.h"
 #include "local/credentials.h"
 #include "local/openssl.h"
 
@@ -33,26 +33,6 @@ std::string Spell(const ASN1_TIME* time) {
   return absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::FromTM(parts, absl::UTCTimeZone()), absl::UTCTimeZone());
 }
 
-std::vector<std::string> NamesOf(X509* certificate) {
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
-  std::vector<std::string> texts;
-  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
-    const GENERAL_NAME* const name = sk_GENERAL_NAME_value(names.get(), i);
-    if (name->type != GEN_DNS && name->type != GEN_IPADD) continue;
-    const auto* const bytes = reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.ia5));
-    const int size = ASN1_STRING_length(name->d.ia5);
-    std::array<char, INET6_ADDRSTRLEN> address{};
-    if (name->type == GEN_DNS) {
-      texts.emplace_back(bytes, size);
-    } else if (size == sizeof(in_addr) || size == sizeof(in6_addr)) {
-      texts.emplace_back(
-          inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, bytes, address.data(), address.size()));
-    }
-  }
-  return texts;
-}
-
 // "" while it is valid.
 std::string ExplainDates(const X509* certificate, std::string_view whose) {
   if (X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0) {
@@ -71,7 +51,8 @@ std::string ExplainName(X509* certificate, const std::string& expected) {
       X509_check_ip_asc(certificate, expected.c_str(), 0) == 1) {
     return "";
   }
-  const std::vector<std::string> names = NamesOf(certificate);
+  std::vector<std::string> names = NamesOf(certificate);
+  std::erase_if(names, [](const std::string& name) { return name.find("://") != std::string::npos; });
   if (names.empty()) return StrCat("the agent's certificate names no host. Issue one for ", expected, ".");
   return StrCat("the agent's certificate is for ", absl::StrJoin(names, ", "), ", and not for ", expected,
                 ". Give --tls-server-name ", names[0], ", or issue one for ", expected, ".");

@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cli/doctor/program.h"
+#include "cli/installation.h"
 #include "local/registry.h"
 
 namespace fleetprof::cli {
@@ -22,7 +23,6 @@ namespace {
 using absl::StrCat;
 using Variables = std::map<std::string, std::string>;
 
-constexpr std::string_view kAgentFile = "libfleetprof.so";
 constexpr size_t kMostChildrenNamed = 8;
 
 std::string ProcFile(int64_t pid, std::string_view name) { return StrCat("/proc/", pid, "/", name); }

@@ -105,6 +105,11 @@ absl::StatusOr<AwsKeys> AwsCredentials::Get() {
   const absl::Time now = absl::Now();
   if (now < renew_at_) return keys_;
   absl::StatusOr<AwsKeys> found = Find();
+  // Renewal begins early, so the old keys may serve through a passing fault. Not so those that a server has refused.
+  if (!found.ok() && renew_at_ != absl::InfinitePast() && !keys_.id.empty() && now < keys_.expiry) {
+    renew_at_ = std::min(now + absl::Seconds(30), keys_.expiry);
+    return keys_;
+  }
   if (!found.ok()) return found;
   keys_ = *found;
   // Keys that name no expiry may yet be replaced in their file.

@@ -18,7 +18,7 @@
 #include "client/store/aws_settings.h"
 #include "local/openssl.h"
 #include "local/registry.h"
-#include "local/settings.h"
+#include "local/values.h"
 
 namespace fleetprof::client {
 namespace {

@@ -13,13 +13,12 @@ namespace {
 namespace fs = std::filesystem;
 using Runs = std::vector<trace::RunFiles>;
 
-constexpr std::string_view kXPlaneSuffix = ".xplane.pb";
-
 // A folder of traces may hold checkpoints too.
 bool BelongsToARun(std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(name);
   name = absl::StripSuffix(absl::StripSuffix(absl::StripSuffix(lower, ".gz"), ".zst"), ".zstd");
-  return name.ends_with(kXPlaneSuffix) || name.ends_with(".json") || name.ends_with(trace::kRecordingMarkerSuffix);
+  return name.ends_with(trace::kXPlaneSuffix) || name.ends_with(".json") ||
+         name.ends_with(trace::kRecordingMarkerSuffix);
 }
 
 // Those who may not list a bucket are refused where others are told that there is no such file.
@@ -29,7 +28,7 @@ absl::StatusOr<trace::RunFiles> FetchFile(Store& folder, const std::string& name
   absl::StatusOr<fs::path> part = folder.Fetch(name);
   if (!part.ok()) return part.status();
   trace::RunFiles run = {.path = folder.Location(name), .traces = {{.parts = {*part}}}};
-  const size_t suffix = name.rfind(kXPlaneSuffix);
+  const size_t suffix = name.rfind(trace::kXPlaneSuffix);
   for (int number = 2; suffix != std::string::npos; ++number) {
     part = folder.Fetch(absl::StrCat(name.substr(0, suffix), ".part", number, name.substr(suffix)));
     if (MayBeAbsent(part.status())) break;

@@ -101,7 +101,7 @@ absl::StatusOr<trace::RunFolder> JoinRun(const std::shared_ptr<Store>& store, st
 
 absl::StatusOr<std::vector<trace::TargetRecord>> ReadRecords(Store& store, std::string_view run) {
   const absl::StatusOr<fs::path> folder =
-      store.FetchSome(RunPath(run), [](std::string_view name) { return name.ends_with(".fleetprof.json"); });
+      store.FetchSome(RunPath(run), [](std::string_view name) { return name.ends_with(trace::kRecordSuffix); });
   if (!folder.ok()) return folder.status();
   return trace::ReadRecords(*folder);
 }

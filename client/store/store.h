@@ -2,7 +2,7 @@
 //
 //   absl::StatusOr<std::shared_ptr<Store>> store = OpenStore(logdir);
 //   absl::StatusOr<std::vector<StoreEntry>> runs = (*store)->List(kRunsFolder);
-//   absl::StatusOr<std::filesystem::path> on_disk = (*store)->FetchFolder(RunPath(runs->back().name));
+//   absl::StatusOr<std::filesystem::path> on_disk = (*store)->Fetch(RunPath(runs->back().name) + "/a.xplane.pb");
 //   absl::StatusOr<trace::RunFolder> run = CreateRun(*store);      // For a trace::TraceWriter.
 //
 // A path is relative to the logdir, with "/" between its names, and "" is the logdir itself. One with an empty name,
@@ -62,14 +62,9 @@ class Store {
   virtual absl::Status Delete(std::string_view path) = 0;
   virtual absl::Status DeleteTree(std::string_view folder) = 0;
 
-  // A local path from which to read a file, or the files that are directly in a folder. For S3 that is a copy in a
+  // A local path from which to read a file, or the `wanted` files directly in a folder. For S3 that is a copy in a
   // cache of bounded size, which stays for an hour after the call at least. Only what has changed is downloaded again.
   virtual absl::StatusOr<std::filesystem::path> Fetch(std::string_view path) = 0;
-  absl::StatusOr<std::filesystem::path> FetchFolder(std::string_view folder) {
-    return FetchSome(folder, [](std::string_view) { return true; });
-  }
-
-  // FetchFolder, for a caller who will read only the files whose names are `wanted`.
   using NameFilter = std::function<bool(std::string_view)>;
   virtual absl::StatusOr<std::filesystem::path> FetchSome(std::string_view folder, const NameFilter& wanted) = 0;
 

@@ -83,7 +83,7 @@ TEST_F(StoreTest, NewRunsDifferAndWritersShareOneThatTheyJoin) {
     ASSERT_TRUE(writer.BeginPart().ok() && writer.Append("bytes").ok() && writer.Commit({}).ok());
   }
   EXPECT_EQ(ReadRecords(*store_, "shared").value().size(), 2);
-  EXPECT_EQ(std::filesystem::file_size(store_->FetchFolder(RunPath("shared")).value() / "same-2.xplane.pb"), 5);
+  EXPECT_EQ(std::filesystem::file_size(store_->Fetch(RunPath("shared") + "/same-2.xplane.pb").value()), 5);
 }
 
 TEST(AwsSettings, ABucketIsInTheHostOnlyWhereItsCertificateCoversThat) {

@@ -219,9 +219,10 @@ class Gatherer {
   }
 
   void Replace(const TargetRecord& record) {
-    const std::string name = record.parts.empty() ? trace::TraceName(record.report->identity)
-                                                  : std::string(absl::StripSuffix(record.parts[0].name, ".xplane.pb"));
-    Remove(name + ".fleetprof.json");
+    const std::string name = record.parts.empty()
+                                 ? trace::TraceName(record.report->identity)
+                                 : std::string(absl::StripSuffix(record.parts[0].name, trace::kXPlaneSuffix));
+    Remove(absl::StrCat(name, trace::kRecordSuffix));
     for (const trace::PartFile& file : record.parts) Remove(file.name);
   }
 
@@ -244,7 +245,7 @@ class Gatherer {
     for (const Member& member : crew_.members()) {
       Part& part = parts_[member.index];
       if (part.failed_before && (!part.choices.empty() || !part.error.ok()))
-        Remove(FailureName(member.process.status.identity) + ".fleetprof.json");
+        Remove(absl::StrCat(FailureName(member.process.status.identity), trace::kRecordSuffix));
       for (const Choice& choice : part.choices) {
         const std::optional<ClockReading> clock = crew_.clock().Before(member.process);
         epoch = std::min(epoch, choice.report.start_unix_ns + (clock ? clock->offset_ns : 0));
@@ -274,7 +275,7 @@ class Gatherer {
       }
       result_.stored.insert(choice->holds.begin(), choice->holds.end());
       for (const TargetRecord* record : choice->replaces) Replace(*record);
-      if (choice->report.stop_reason == "crash") Remove(FailureName(identity) + ".fleetprof.json");
+      if (choice->report.stop_reason == "crash") Remove(absl::StrCat(FailureName(identity), trace::kRecordSuffix));
     }
     for (const Member& member : crew_.members()) {
       const Part& part = parts_[member.index];

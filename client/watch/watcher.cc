@@ -26,7 +26,7 @@ constexpr absl::Duration kFirstRetry = absl::Seconds(1);
 constexpr absl::Duration kLongestRetry = absl::Minutes(1);
 constexpr size_t kSavesAtOnce = 4;
 constexpr size_t kRunsRemembered = 4096;
-// An agent keeps fewer snapshots, and counts those that it has discarded.
+// An agent keeps fewer snapshots, and counts those that it has discarded. It tells of a crash only once, so those stay.
 constexpr ptrdiff_t kMostWaitingForOne = 16;
 
 struct Waiting {
@@ -74,7 +74,7 @@ class Watcher {
     Queue& queue = entry->second;
     std::set<std::string>& ids = queue.ids[alarm.instance];
     if (!ids.insert(alarm.trigger.id).second) return;
-    if (std::ssize(ids) > kMostWaitingForOne) DropOldest(queue, alarm.instance);
+    DropOldest(queue, alarm.instance);
     const auto is_same = [&](const Waiting& other) { return other.sighting.trigger.id == alarm.trigger.id; };
     const bool is_told =
         alarm.trigger.kind == trace::TriggerKind::kCrash && std::ranges::any_of(queue.waiting, is_same);
@@ -85,10 +85,14 @@ class Watcher {
     if (is_new) loop_.Spawn(Work(entry->first, queue));
   }
 
-  void DropOldest(Queue& queue, const std::string& instance) {
-    const auto oldest = std::ranges::find(
-        queue.waiting, instance, [](const Waiting& one) -> auto& { return one.sighting.process.status.instance; });
-    if (oldest == queue.waiting.end()) return;
+  // If there is no room for one more.
+  static void DropOldest(Queue& queue, const std::string& instance) {
+    const auto is_snapshot = [&](const Waiting& one) {
+      return one.sighting.process.status.instance == instance &&
+             one.sighting.trigger.kind != trace::TriggerKind::kCrash;
+    };
+    if (std::ranges::count_if(queue.waiting, is_snapshot) < kMostWaitingForOne) return;
+    const auto oldest = std::ranges::find_if(queue.waiting, is_snapshot);
     queue.ids[instance].erase(oldest->sighting.trigger.id);
     queue.waiting.erase(oldest);
   }

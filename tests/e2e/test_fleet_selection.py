@@ -9,6 +9,7 @@ from tests.harness.fleet import by_pid, records, start_workers
 from tests.harness.machine import free_address
 from tests.harness.network import Network
 from tests.harness.paths import FLEETPROF
+from tests.harness.puppet import Puppet
 from tests.harness.traces import Trace, trace_files
 
 
@@ -109,3 +110,29 @@ def test_wrong_usage_names_its_cause(machine, options, cause):
 def test_a_window_that_is_over_is_not_recorded_late(machine):
     options = "--start-at", time.time() - 60, "--duration", "1s", "--logdir", "logs"
     assert "the window is over" in machine.fleetprof("capture", free_address(), *options, status=1).stderr
+
+
+def test_the_past_of_a_large_fleet_is_not_waited_for(machine):
+    puppet = Puppet(machine, "--flight-recorder", "1MiB")
+    puppet.do("scopes", 10)
+    absent = "127.0.1.[1-70]:" + free_address().split(":")[1]
+    machine.fleetprof("capture", puppet.address, absent, "--last", "9m", "--logdir", "logs", status=3)
+    assert [len(Trace(file).events) for file in trace_files(machine.logdir)] == [10]
+
+
+def test_summaries_come_with_the_traces_of_a_few_ranks_that_did_nothing(machine):
+    busy = start_workers(machine, (free_address(), {"RANK": "0"}))
+    silent = [Puppet(machine, env={"RANK": str(rank)}) for rank in (1, 2, 3)]
+    options = "--duration", "500ms", "--summary-only", "--outliers", "2", "--logdir", "logs"
+    machine.fleetprof("capture", *(host.address for host in busy + silent), *options, "--sources", "annotations")
+    assert sorted(len(record["parts"]) for record in records(machine.logdir) if record["outcome"] == "empty") == [
+        0,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("command", ["watch", "serve"])
+def test_targets_that_are_read_again_may_not_come_from_a_pipe(machine, command):
+    script = f'"$0" {command} --logdir logs @<(echo {free_address()})'
+    assert "must be a regular file" in machine.run("bash", "-c", script, FLEETPROF, status=2).stderr

@@ -278,6 +278,19 @@ def test_hostile_openssl_settings_change_nothing(machine, certs):
     assert host.finish() == "" and host.errors() == "" and not (machine.folder / "keys.log").exists()
 
 
+def test_a_renewal_keeps_the_names_unless_it_is_given_others(machine):
+    def names(file):
+        text = machine.run(OPENSSL, "x509", "-in", f"tls/{file}.pem", "-noout", "-ext", "subjectAltName").stdout
+        return text.splitlines()[1].strip()
+
+    machine.fleetprof("certs", "tls", "--name", "gpu-7", "--name", "192.0.2.7", "--client-name", "spiffe://a/hub")
+    agents = names("agent")
+    machine.fleetprof("certs", "tls", "--renew")
+    assert "gpu-7" in agents and (names("agent"), names("client")) == (agents, "URI:spiffe://a/hub")
+    machine.fleetprof("certs", "tls", "--renew", "--client-name", "other")
+    assert (names("agent"), names("client")) == (agents, "DNS:other")
+
+
 def test_certs_keeps_secrets_private_and_replaces_nothing(machine, certs):
     before = {file.name: file.read_bytes() for file in certs.folder.iterdir()}
     modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in certs.folder.iterdir()}
