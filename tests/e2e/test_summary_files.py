@@ -121,6 +121,7 @@ def test_the_other_phases(machine):
         "left out 1 end event with no begin",
         "cut 1 unfinished range at the end of the trace",
         'left out 1 event of phase "O", which fleetprof does not read',
+        "in its file: left out 1 end event with no begin, and 2 more warnings",
     ]
 
 

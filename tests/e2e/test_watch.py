@@ -254,17 +254,18 @@ def test_a_crash_alone_is_an_incident_with_the_same_moment_of_its_peers(machine)
     assert "no process has left a ring" in machine.fleetprof("recover", "--logdir", "other", status=1).stderr
 
 
-def test_every_crash_of_a_host_is_saved_however_many(machine):
+def test_a_trigger_pushes_none_of_many_crashes_out(machine):
     def rings():
         return len(list(machine.runtime.glob("rings/*.ring")))
 
     address = free_address()
-    dead = start_ranks(machine, 18, address=address)
+    dead = start_ranks(machine, 16, address=address)  # As many as leave a ring.
     wait_until(lambda: rings() == len(dead), "the rings' files")
     time.sleep(0.5)
     for rank in dead:
         rank.kill(), rank.wait()
-    start_ranks(machine, 1, address=address)
+    do(SLOW, *start_ranks(machine, 1, address=address))
+    wait_until(lambda: snapshots(machine), "the trigger")
     watcher = Watcher(machine, "local")
     watcher.await_event("incident")
     wait_until(lambda: rings() == 1, "the dead rings to be saved")
