@@ -1,6 +1,7 @@
 """What recording adds to each PyTorch operator of a small decoder, beside torch.profiler.
 
-Each round times every mode between two bare runs, in shuffled order. Times are the whole process's CPU time.
+Each round times every mode between two bare runs, in shuffled order. Times are the whole process's CPU time. It keeps
+to one processor, since a virtual machine's may differ in speed by more than is measured here.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import os
 import random
 import sys
 import tempfile
@@ -73,6 +75,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=30)
     rounds = parser.parse_args().rounds
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     decoder = tokens()
     generate_ns(decoder)
     operators = count_operators(decoder)
