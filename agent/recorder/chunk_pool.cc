@@ -142,7 +142,8 @@ absl::Status ChunkPool::CheckRoomFor(size_t chunks) {
   const size_t bytes = (chunks + kSlabChunks - 1) / kSlabChunks * kSlabBytes;
   if (bytes <= kSlabBytes) return absl::OkStatus();
   char* const room = MapMemory(nullptr, bytes);
-  if (room == nullptr) return CannotMap();
+  // EAGAIN is the limit on locked memory, against which only one slab at a time counts.
+  if (room == nullptr) return errno == EAGAIN ? absl::OkStatus() : CannotMap();
   munmap(room, bytes);
   return absl::OkStatus();
 }

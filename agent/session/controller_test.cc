@@ -352,6 +352,17 @@ TEST_F(SourcesTest, ASourceThatFailedForTheFlightRecorderBeginsAndEndsWithEachSe
   EXPECT_TRUE(Eventually([&] { return source_->detached == 2; }));
 }
 
+TEST_F(SourcesTest, ASourceThatFailedForAWholeRunStaysAttachedThroughASession) {
+  source_->code = absl::StatusCode::kAborted;
+  const auto run = agent_.core.runner.Acquire(Bit(SourceId::kTorch), {});
+  run->WaitForFirstTry(std::chrono::minutes(1));
+  for (int session = 0; session < 2; ++session) {
+    ASSERT_TRUE(agent_.control.Start({}).ok());
+    Finish();
+  }
+  EXPECT_EQ(source_->detached, 0);
+}
+
 TEST_F(SourcesTest, EventsThatAreDroppedBesideAnEmptyBufferAreNotBlamedOnIt) {
   ASSERT_TRUE(agent_.control.Start({}).ok());
   agent_.recorder.Count(SourceId::kTorch, Loss::kDropped);

@@ -36,6 +36,7 @@ absl::StatusOr<std::shared_ptr<FlightRecorder>> FlightRecorder::Start(Core& core
   options.light |= core.settings.light;
   std::shared_ptr<FlightRecorder> flight(
       new FlightRecorder(core, triggers, std::move(options), is_named ? *chosen : WithoutDevices(core, *chosen)));
+  flight->lease_->LetFailuresGo();
   flight->lease_->WaitForFirstTry(source_wait);
   const auto disown = [&core](SourceId source, std::span<char> buffer) {
     return core.sources[static_cast<size_t>(source)]->AsDevice()->Disown(buffer);

@@ -45,6 +45,11 @@ void SourceRunner::Lease::Narrow(SourceSet sources, SourceOptions options) {
   runner_.changed_.notify_all();
 }
 
+void SourceRunner::Lease::LetFailuresGo() {
+  const std::lock_guard lock(runner_.mutex_);
+  lets_failures_go_ = true;
+}
+
 void SourceRunner::Lease::WaitForFirstTry(std::chrono::nanoseconds limit) {
   std::unique_lock lock(runner_.mutex_);
   runner_.changed_.wait_for(lock, limit, [&] { return std::ranges::all_of(outcomes_, &SourceOutcome::answered); });
@@ -124,7 +129,8 @@ SourceSet SourceRunner::InUse() const {
   SourceSet used = 0;
   for (const Lease* lease : leases_) {
     for (size_t source = 0; source < kSourceCount; ++source)
-      used |= HasFailed(lease->outcomes_[source].status) ? 0 : lease->wanted_ & BitOf(source);
+      used |=
+          lease->lets_failures_go_ && HasFailed(lease->outcomes_[source].status) ? 0 : lease->wanted_ & BitOf(source);
   }
   return used;
 }

@@ -51,6 +51,10 @@ class SourceRunner {
     // For now it wants only some of its sources, with these options. A later call may give them back.
     void Narrow(SourceSet sources, SourceOptions options);
 
+    // A source that has failed for it may be detached for another lease's sake. A device's earlier buffers then cannot
+    // be decoded, which a ring can bear and a whole run cannot.
+    void LetFailuresGo();
+
     void WaitForFirstTry(std::chrono::nanoseconds limit);
     SourceOutcome Outcome(SourceId source) const;
 
@@ -72,6 +76,7 @@ class SourceRunner {
     const SourceSet sources_;
     SourceSet wanted_;
     SourceOptions options_;
+    bool lets_failures_go_ = false;
     const uint64_t number_;
     std::array<SourceOutcome, kSourceCount> outcomes_;
   };
@@ -105,7 +110,7 @@ class SourceRunner {
   };
 
   // These need mutex_.
-  SourceSet InUse() const;  // Wanted by a lease for which they have not failed.
+  SourceSet InUse() const;  // Wanted by a lease that has not let them go.
   void EnsureWorker(size_t source);
   // If only the loading of a library can change its answer, returns how many had been loaded by then.
   std::optional<uint64_t> Attach(size_t source, std::unique_lock<std::mutex>& lock);

@@ -180,6 +180,7 @@ def test_tracing_that_a_torch_profiler_leaves_on_is_turned_off(machine):
         def profile():
             with torch.profiler.profile():
                 gpu.wait_for("subscribed", 0)
+            gpu.cupti().cuptiActivityFlushAll(1)
         capture("within", profile)
         gpu.wait_for("kinds", 0)
 

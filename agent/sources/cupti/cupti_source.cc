@@ -75,8 +75,9 @@ class CuptiSource final : public DeviceSource {
   }
 
   void Detach() override {
-    // A torch.profiler that recorded only the CPU has left our tracing on. One that uses CUPTI is its subscriber.
-    if (std::exchange(has_yielded_to_torch_, false) && !is_forked_ && !bound_->subscription.is_subscribed() &&
+    // A torch.profiler that records only the CPU leaves our tracing on. One that uses CUPTI takes the callbacks.
+    const std::optional<uint64_t> lent = std::exchange(lent_at_yield_, std::nullopt);
+    if (lent && bound_->buffers.lent() > *lent && !is_forked_ && !bound_->subscription.is_subscribed() &&
         !rivals_.TorchProfilerIsRunning()) {
       bound_->subscription.Subscribe().IgnoreError();
     }
@@ -216,7 +217,7 @@ class CuptiSource final : public DeviceSource {
   }
 
   absl::Status YieldToTorch() {
-    has_yielded_to_torch_ = true;
+    lent_at_yield_ = bound_->buffers.lent();
     return GiveUp(Subscription::Ending::kYield, "torch.profiler took CUPTI over");
   }
 
@@ -250,8 +251,8 @@ class CuptiSource final : public DeviceSource {
   absl::Status gave_up_;  // Until Attach has reported it. Only a later capture may take CUPTI again.
   bool finalizes_ = false;
   bool has_yielded_ = false;
-  bool has_yielded_to_torch_ = false;  // Since the last Detach.
-  uint64_t lost_buffers_ = 0;          // Lent in earlier captures, and never returned.
+  std::optional<uint64_t> lent_at_yield_;  // To torch.profiler, since the last Detach.
+  uint64_t lost_buffers_ = 0;              // Lent in earlier captures, and never returned.
 
   std::mutex mutex_;
   std::string description_;  // Empty until it has traced.
