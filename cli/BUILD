@@ -190,6 +190,7 @@ cc_library(
     hdrs = ["credential_options.h"],
     deps = [
         ":command",
+        ":output",
         "//client:channel",
         "//local:settings",
         "@deps//:absl",

@@ -107,7 +107,7 @@ std::string TargetHelp() {
 }
 
 absl::StatusOr<ClientRequest> ReadClientRequest(const Arguments& arguments) {
-  ClientRequest request{.json = arguments.Has("--json")};
+  ClientRequest request{.credential_words = CredentialWords(arguments), .json = arguments.Has("--json")};
   absl::Status status;
   const auto read = [&](std::string_view name, const auto& parse, auto& member) {
     if (!arguments.Has(name)) return;

@@ -31,6 +31,7 @@ struct ClientRequest {
   client::SessionOptions session;
   client::SaveOptions save;  // Shows its progress on a terminal.
   std::string logdir;
+  std::string credential_words;
   bool json = false;
 };
 

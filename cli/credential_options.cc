@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "cli/output.h"
 #include "local/settings.h"
 
 namespace fleetprof::cli {
@@ -31,6 +32,15 @@ std::vector<std::string> CredentialVariables() {
   std::vector<std::string> variables;
   for (const Option& option : CredentialOptionGroup()) variables.push_back(VariableOf(option.name));
   return variables;
+}
+
+std::string CredentialWords(const Arguments& arguments) {
+  std::string words;
+  for (const Option& option : CredentialOptionGroup()) {
+    if (!arguments.Has(option.name)) continue;
+    absl::StrAppend(&words, " ", option.name, option.value.empty() ? "" : " " + ShellWord(arguments.Get(option.name)));
+  }
+  return words;
 }
 
 absl::StatusOr<client::CredentialOptions> ReadCredentialOptions(const Arguments& arguments) {

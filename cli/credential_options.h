@@ -14,6 +14,9 @@ namespace fleetprof::cli {
 std::vector<Option> CredentialOptionGroup();
 std::vector<std::string> CredentialVariables();
 
+// The options that were given, each after a space, to end a suggested command with.
+std::string CredentialWords(const Arguments& arguments);
+
 // An error is wrong usage.
 absl::StatusOr<client::CredentialOptions> ReadCredentialOptions(const Arguments& arguments);
 

@@ -45,7 +45,7 @@ bool IsBystander(const Result& result) {
 
 std::string CollectLine(std::string_view target, const ClientRequest& request) {
   return absl::StrCat("fleetprof collect ", target, " --logdir ",
-                      request.logdir.empty() ? "logs" : ShellWord(request.logdir));
+                      request.logdir.empty() ? "logs" : ShellWord(request.logdir), request.credential_words);
 }
 
 std::string ErrorText(const Result& result, const ClientRequest& request) {
@@ -115,7 +115,7 @@ void PrintNextSteps(const std::vector<Result>& results, const ClientRequest& req
   const std::string target = targets.size() <= 4 ? absl::StrJoin(targets, " ") : "TARGET...";
   const bool saved = traces > 0;
   Table steps;
-  if (running) steps.AddRow({"fleetprof stop " + target, "# end the recording"});
+  if (running) steps.AddRow({"fleetprof stop " + target + request.credential_words, "# end the recording"});
   if (running || stopped) steps.AddRow({CollectLine(target, request), "# save the trace"});
   if (saved) steps.AddRow({"fleetprof summary " + ShellWord(request.logdir), "# where the time went"});
   if (traces > 1) steps.AddRow({"fleetprof stragglers " + ShellWord(request.logdir), "# who holds the others back"});

@@ -4,6 +4,7 @@ import concurrent.futures
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -69,6 +70,15 @@ def test_a_capture_of_forked_workers_over_mutual_tls_with_a_token(machine, certs
     assert list(names_by_pid(machine.logdir).values()) == [{"job"}, {"job"}]
     assert "requires a token" in machine.fleetprof(*arguments, status=1).stderr
     assert host.errors() == ""
+
+
+def test_a_suggested_command_has_the_credentials_that_were_given(machine, certs):
+    host = machine.serve(PUPPET, run_options=[*certs.mutual_agent, *certs.with_token])
+    said = machine.fleetprof("start", host.address, *certs.mutual_client, *certs.with_token).stdout
+    stop, collect = (shlex.split(line, comments=True) for line in said.split("Next:\n")[1].splitlines())
+    machine.fleetprof(*stop[1:])
+    machine.fleetprof(*collect[1:])
+    assert list(names_by_pid(machine.logdir)) == [host.pid]
 
 
 def test_each_wrong_credential_is_refused_with_its_cause(machine, certs):
