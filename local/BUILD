@@ -26,6 +26,11 @@ cc_library(
 )
 
 cc_library(
+    name = "locked",
+    hdrs = ["locked.h"],
+)
+
+cc_library(
     name = "source_names",
     hdrs = ["source_names.h"],
 )

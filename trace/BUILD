@@ -104,6 +104,7 @@ cc_library(
     deps = [
         ":draft_file",
         ":fleet_json",
+        ":json_size",
         ":report",
         ":report_json",
         "@deps//:absl",

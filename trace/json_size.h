@@ -12,10 +12,14 @@
 
 namespace fleetprof::trace {
 
+inline constexpr int kDeepestJson = 16;
+
+// A callback for the parser, which leaves out what lies deeper.
+inline constexpr auto kPruneJson = [](int depth, auto /*event*/, auto& /*value*/) { return depth < kDeepestJson; };
+
 // INVALID_ARGUMENT if the text nests deeper than any of our own formats, or has too many values. Whether it is JSON at
 // all is left to the parser.
 inline absl::Status CheckJsonSize(std::string_view text, size_t most_values) {
-  constexpr ptrdiff_t kDeepest = 16;
   ptrdiff_t depth = 0;
   size_t values = 0;
   bool quoted = false;
@@ -29,7 +33,8 @@ inline absl::Status CheckJsonSize(std::string_view text, size_t most_values) {
     const bool opens = c == '[' || c == '{';
     depth += opens ? 1 : c == ']' || c == '}' ? -1 : 0;
     values += opens || c == ',' ? 1 : 0;
-    if (depth > kDeepest) return absl::InvalidArgumentError(absl::StrCat("it nests more than ", kDeepest, " deep"));
+    if (depth > kDeepestJson)
+      return absl::InvalidArgumentError(absl::StrCat("it nests more than ", kDeepestJson, " deep"));
     if (values > most_values)
       return absl::InvalidArgumentError(absl::StrCat("it has more than ", most_values, " values"));
   }

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
 #include "trace/fleet_json.h"
+#include "trace/json_size.h"
 #include "trace/report_json.h"
 
 namespace fleetprof::trace {
@@ -91,8 +92,7 @@ std::string RecordText(const TargetRecord& record) {
 }
 
 absl::StatusOr<TargetRecord> ParseRecord(std::string_view text) try {
-  // Copying a JSON value recurses, so deep nesting is pruned while parsing.
-  const Json json = Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth < 16; });
+  const Json json = Json::parse(text, kPruneJson);
   if (const int version = json.at("version").get<int>(); version > kRecordVersion) {
     return absl::UnimplementedError(absl::StrCat("it has format version ", version, ", and this fleetprof reads up to ",
                                                  kRecordVersion, ". Upgrade it."));

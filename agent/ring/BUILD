@@ -9,6 +9,7 @@ cc_library(
     hdrs = ["ring_file.h"],
     deps = [
         "//agent/recorder",
+        "//local:locked",
         "@deps//:absl",
     ],
 )

@@ -11,11 +11,13 @@
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
+#include "local/locked.h"
 
 namespace fleetprof::agent {
 namespace {
 
 namespace fs = std::filesystem;
+using local::Locked;
 
 constexpr char kFolder[] = "rings";
 constexpr char kSuffix[] = ".ring";
@@ -32,30 +34,6 @@ constexpr uint64_t kMostLeftFree = uint64_t{1} << 30;
 // Btrfs, ZFS and bcachefs need new room for each page that is written again, and raise SIGBUS if there is none.
 constexpr std::array<uint32_t, 3> kCopyOnWrite = {0x9123683E, 0x2FC12FC1, 0xCA451A4E};
 
-// Opens and locks a file or a folder, for as long as it lives.
-class Locked {
- public:
-  Locked(const fs::path& path, int open_flags, int lock, int wait_ms)
-      : fd_(open(path.c_str(), open_flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW)) {
-    while (fd_ >= 0 && !(is_held_ = flock(fd_, lock | LOCK_NB) == 0) && wait_ms-- > 0) usleep(1000);
-  }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked() {
-    if (fd_ < 0) return;
-    // A child that was forked meanwhile would keep the lock.
-    flock(fd_, LOCK_UN);
-    close(fd_);
-  }
-
-  explicit operator bool() const { return is_held_; }
-  int fd() const { return fd_; }
-
- private:
-  int fd_;
-  bool is_held_ = false;
-};
-
 std::vector<fs::path> FilesEndingIn(const std::string& runtime_folder, const char* suffix) {
   std::vector<fs::path> files;
   std::error_code error;
@@ -68,7 +46,7 @@ std::vector<fs::path> FilesEndingIn(const std::string& runtime_folder, const cha
 
 // Returns the bytes that it then takes.
 uint64_t GiveBackFreeChunks(const fs::path& path) {
-  const Locked file(path, O_RDWR, LOCK_SH, 0);
+  const Locked file(path, O_RDWR | O_NOFOLLOW, LOCK_SH, 0);
   struct stat status{};
   uint32_t version = 0;
   if (!file || fstat(file.fd(), &status) != 0 ||
@@ -101,7 +79,7 @@ std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder) {
   std::vector<DeadRing> dead;
   const auto header = std::make_unique<RingHeader>();
   for (const fs::path& path : FilesEndingIn(runtime_folder, kSuffix)) {
-    const Locked file(path, O_RDONLY, LOCK_SH, 0);
+    const Locked file(path, O_RDONLY | O_NOFOLLOW, LOCK_SH, 0);
     struct stat status{};
     if (!file || fstat(file.fd(), &status) != 0) continue;
     // Writing through a mapping does not change a file's time.
@@ -116,7 +94,7 @@ std::vector<DeadRing> ListDeadRings(const std::string& runtime_folder) {
 
 std::shared_ptr<void> ClaimRing(const fs::path& file) {
   // Whoever lists the rings has each for a moment.
-  auto claim = std::make_shared<Locked>(file, O_RDONLY, LOCK_EX, 100);
+  auto claim = std::make_shared<Locked>(file, O_RDONLY | O_NOFOLLOW, LOCK_EX, 100);
   struct stat status{};
   return *claim && fstat(claim->fd(), &status) == 0 && status.st_nlink > 0 ? claim : nullptr;
 }
@@ -185,7 +163,7 @@ absl::Status RingFile::Grow(uint64_t bytes) {
   const uint64_t more = chunk::kBytes + bytes - size_;
   if (more == 0) return absl::OkStatus();
   // Ranks start together, and each would find the same room free.
-  const Locked turn(path_.parent_path(), O_RDONLY | O_DIRECTORY, LOCK_EX, 10'000);
+  const Locked turn(path_.parent_path(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW, LOCK_EX, 10'000);
   if (!turn) return cannot(EBUSY);
   if (struct statfs disk{}; fstatfs(fd(), &disk) == 0 && disk.f_blocks > 0) {
     const auto block = static_cast<uint64_t>(disk.f_bsize);
@@ -227,7 +205,7 @@ void RemoveOldRings(const std::string& runtime_folder, int64_t keep_ns) {
   for (const fs::path& draft : FilesEndingIn(runtime_folder, kDraftSuffix)) {
     struct stat status{};
     if (lstat(draft.c_str(), &status) != 0 || (status.st_size == 0 && time(nullptr) - status.st_mtime < 60)) continue;
-    if (const Locked file(draft, O_RDONLY, LOCK_SH, 0); file) unlink(draft.c_str());
+    if (const Locked file(draft, O_RDONLY | O_NOFOLLOW, LOCK_SH, 0); file) unlink(draft.c_str());
   }
   const std::vector<DeadRing> dead = ListDeadRings(runtime_folder);
   std::array<size_t, 2> counts{};  // Of others, and of forked children.

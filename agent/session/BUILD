@@ -42,6 +42,7 @@ cc_library(
     deps = [
         "//agent/out_of_memory:survive",
         "//agent/recorder:clock",
+        "//local:locked",
         "//local:registry",
         "//local:settings",
         "//trace:threads_report",

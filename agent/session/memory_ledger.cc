@@ -1,7 +1,6 @@
 #include "agent/session/memory_ledger.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "agent/out_of_memory/survive.h"
+#include "local/locked.h"
 #include "local/registry.h"
 #include "local/values.h"
 
@@ -22,26 +22,6 @@ namespace {
 
 // A file is "FORMAT GROUP BYTES". The bytes have a fixed width, so that one write replaces them.
 constexpr std::string_view kFormat = "1";
-
-// Makes reading the neighbours' promises and adding ours one step. A neighbour that is frozen with the lock in hand
-// delays a start by a second.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& folder) : fd_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    for (int tries = 0; tries < 1000 && flock(fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
-      usleep(1000);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock() {
-    if (fd_ < 0) return;
-    flock(fd_, LOCK_UN);  // Closing is not enough if a child has been forked meanwhile.
-    close(fd_);
-  }
-
- private:
-  int fd_;
-};
 
 }  // namespace
 
@@ -56,7 +36,9 @@ void MemoryLedger::Promise::ReduceTo(uint64_t bytes) {
 absl::StatusOr<MemoryLedger::Promise> MemoryLedger::Reserve(uint64_t bytes, Fit fit) {
   const std::lock_guard lock(mutex_);
   const std::optional<MemoryLimit> limit = cgroup_.Memory();
-  const FolderLock folder_lock(limit ? folder_ : "");
+  // Makes reading the neighbours' promises and adding ours one step. A neighbour that is frozen with the lock in hand
+  // delays a start by a second.
+  const local::Locked turn(limit ? folder_ : "", O_RDONLY | O_DIRECTORY, LOCK_EX, 1000);
   if (limit) {
     group_ = limit->group;
     const uint64_t promised = promised_ + PromisedByNeighbours();

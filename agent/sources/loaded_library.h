@@ -1,4 +1,4 @@
-// Finds code that the application has loaded, and never loads any.
+// Finds code that the application has loaded. Only LoadForGood loads any.
 //
 //   if (const std::optional<FoundSymbol> found = FindExport(fork_gate, "cuInit")) {
 //     absl::StatusOr<LoadedLibrary> library = LoadedLibrary::Pin(found->path);

@@ -51,6 +51,7 @@ cc_library(
         "//client/http",
         "//local:settings",
         "//local:text_file",
+        "//trace:json_size",
         "@deps//:json",
     ],
 )

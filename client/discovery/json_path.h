@@ -6,6 +6,7 @@
 #include <string>
 
 #include "nlohmann/json.hpp"
+#include "trace/json_size.h"
 
 namespace fleetprof::client {
 
@@ -29,10 +30,9 @@ inline std::string TextAt(const nlohmann::json& json, JsonPath path) {
   return found.is_string() ? found.get<std::string>() : "";
 }
 
-// Null if it is not JSON. Copying a value recurses, so deep nesting is pruned.
+// Null if it is not JSON.
 inline nlohmann::json ParseJson(std::string_view text) {
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) { return depth < 16; };
-  nlohmann::json json = nlohmann::json::parse(text, shallow, /*allow_exceptions=*/false);
+  nlohmann::json json = nlohmann::json::parse(text, trace::kPruneJson, /*allow_exceptions=*/false);
   return json.is_discarded() ? nlohmann::json() : std::move(json);
 }
 

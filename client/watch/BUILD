@@ -11,6 +11,7 @@ cc_library(
     hdrs = ["incident.h"],
     deps = [
         "//client/store",
+        "//trace:json_size",
         "//trace:report",
         "//trace:report_json",
         "@deps//:absl",

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "nlohmann/json.hpp"
+#include "trace/json_size.h"
 #include "trace/report_json.h"
 
 namespace fleetprof::client {
@@ -21,10 +22,7 @@ std::string FindingPath(std::string_view run) { return absl::StrCat(kIncidentsFo
 
 std::string Text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
-// Copying a JSON value recurses, so deep nesting is pruned while parsing.
-Json Parse(std::string_view text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth < 16; });
-}
+Json Parse(std::string_view text) { return Json::parse(text, trace::kPruneJson); }
 
 absl::StatusOr<Incident> ParseIncident(std::string_view run, std::string_view text) try {
   const Json json = Parse(text);
