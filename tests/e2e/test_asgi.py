@@ -118,7 +118,8 @@ def test_requests_that_overlap_each_keep_their_own_range_and_id(server):
     statuses = {request: event.stats["status"] for request, event in server.events("response").items()}
     assert statuses == {request: 201 if request in ("first", made_up) else 200 for request in requests}
     sql = (ROOT / "docs/recipes.md").read_text().split("```sql")[1].split("```")[0]
-    assert "first" in server.machine.fleetprof("query", server.machine.logdir, sql).stdout
+    rows = server.machine.fleetprof_json("query", server.machine.logdir, sql)["rows"]
+    assert ["first", "/wait/a", "201"] in [row[:3] for row in rows]
 
 
 def test_an_exception_ends_the_range_and_reaches_the_server(server):

@@ -50,7 +50,7 @@ def test_a_thousand_threads_lose_nothing_even_in_a_small_buffer(machine):
 def test_the_library_needs_only_glibc_and_exports_only_its_api(machine):
     readelf = BUILD_ENV / "bin/readelf"
     needed = re.findall(r"NEEDED.*\[(.*)\]", machine.run(readelf, "-d", AGENT).stdout)
-    assert all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
+    assert needed and all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
     symbols = machine.run(BUILD_ENV / "bin/nm", "-D", "--defined-only", "--format=just-symbols", AGENT).stdout.split()
     header = (DIST / "include/fleetprof/fleetprof.h").read_text()
     declared = re.findall(r"FLEETPROF_API [^(;\n]*(fleetprof_\w+)[(;]", header)

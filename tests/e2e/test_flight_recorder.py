@@ -206,7 +206,7 @@ def test_damaged_rings_are_errors_of_their_own_and_old_ones_are_removed(machine)
 
     successor = serve(machine, env={"FLEETPROF_KEEP": "1ms"})
     settle(machine, successor)
-    assert rings(machine) != [file]
+    wait_until(lambda: rings(machine) == [own_ring(machine, successor)], "the old rings to go")
 
 
 def in_a_small_tmpfs(machine, size, source, *options):
@@ -257,6 +257,8 @@ def test_ranks_that_start_together_leave_half_of_a_tmpfs(machine):
         while glob.glob(folder + "/rings/*.draft") or not glob.glob(folder + "/rings/*.ring"):
             disk = os.statvfs(folder)
             assert disk.f_bavail >= disk.f_blocks / 2
+        disk = os.statvfs(folder)
+        assert disk.f_bavail >= disk.f_blocks / 2
         assert len(glob.glob(folder + "/rings/*.ring")) == 1
         os.write(say_end, bytes(6))
         for rank in range(6):

@@ -162,4 +162,4 @@ def test_xprof_shows_the_kernels_of_a_running_service(machine):
     counts = {row["kernel_name"]: row["occurrences"] for row in xprof.rows(kernels)}
     assert counts == {"blur": len(trace.named("blur")), "find_edges": len(trace.named("find_edges"))}
     assert counts["blur"] >= 15 and counts["find_edges"] >= 5
-    assert all(step["deviceComputeTimeMs"] > 0 for step in xprof.rows(xprof.step_table(overview)))
+    assert min(step["deviceComputeTimeMs"] for step in xprof.rows(xprof.step_table(overview))) > 0

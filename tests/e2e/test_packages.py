@@ -78,6 +78,7 @@ def test_the_command_takes_no_bundled_library_from_the_users_search_path(machine
     """Clusters' modules and conda put their own libstdc++ and OpenSSL there."""
     for library in unpacked.glob("lib/fleetprof/*/*.so*"):
         (machine.folder / library.name).write_text("not the bundled one")
+    assert list(machine.folder.glob("*.so*"))
     fleetprof = "env", f"LD_LIBRARY_PATH={machine.folder}", unpacked / "bin/fleetprof"
     main_job(machine, fleetprof, ["env", "-u", "LD_LIBRARY_PATH", PYTHON, machine.script(SERVER)])
 

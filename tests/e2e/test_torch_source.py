@@ -46,6 +46,7 @@ def test_operators_are_recorded_on_old_and_new_threads(python):
         thread.join()
     """)
     assert sorted(Counter(event.line for event in trace.named("aten::linear")).values()) == [2, 2, 2]
+    assert len(trace.named("aten::addmm")) == 6
     for product in trace.named("aten::addmm"):
         assert sum(inside(product, linear) for linear in trace.named("aten::linear")) == 1
         assert list(product.stats) == ["tf_op"]

@@ -58,7 +58,7 @@ def test_a_trigger_saves_the_same_window_from_its_job_and_from_no_other(machine)
         assert machine.fleetprof(command, machine.logdir).stdout.startswith("rank 2 lost ")
         (delay,) = machine.fleetprof_json(command, machine.logdir)["delays"]
         assert (delay["culprit"]["identity"]["rank"], delay["cause"]["name"]) == (2, "lookup")
-        assert delay["cause"]["usual_ns"] is None or delay["cause"]["usual_ns"] < 0.2e9 < delay["cause"]["time_ns"]
+        assert (delay["cause"]["usual_ns"] or 0) < 0.2e9 < delay["cause"]["time_ns"]
 
 
 def test_a_storm_makes_one_run_even_for_two_watchers_and_a_late_trigger_widens_it(machine):

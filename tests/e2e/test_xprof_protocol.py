@@ -47,7 +47,7 @@ def test_xprof_is_refused_during_our_session_and_leaves_it_whole(machine):
 def test_xprofs_monitor_shows_step_times(machine):
     puppet = Puppet(machine)
     puppet.do("keep_stepping")
-    assert "step" in xprof.call_client(machine, "monitor", puppet.address, 1000, 2, False).stdout.lower()
+    assert "Step time: " in xprof.call_client(machine, "monitor", puppet.address, 1000, 2, False).stdout
     assert puppet.session() is None
 
 
