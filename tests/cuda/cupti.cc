@@ -203,7 +203,6 @@ int64_t standin_get(const char* name) {
   const std::lock_guard lock(state.mutex);
   state.values["subscribed"] = state.callback != nullptr ? 1 : 0;
   state.values["kinds"] = std::ssize(state.kinds);
-  state.values["buffers_out"] = std::ssize(state.out);
   return state.values[name];
 }
 

@@ -7,7 +7,7 @@ import threading
 import time
 
 KERNEL, COPY, PEER_COPY, MEMSET, RUNTIME_CALL, DRIVER_CALL, SYNC, OVERHEAD, GARBAGE = range(9)
-LAUNCH_KERNEL, GRAPH_LAUNCH, GET_LAST_ERROR = 211, 311, 10  # The runtime's calls.
+LAUNCH_KERNEL, GRAPH_LAUNCH = 211, 311  # The runtime's calls.
 HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, PEER_TO_PEER = 1, 2, 8, 10
 
 _NUMBERS = ["start", "end", "correlation", "device", "stream", "graph", "code", "bytes", "registers", "shared"]

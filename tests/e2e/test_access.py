@@ -10,8 +10,8 @@ import pytest
 
 from tests.harness.hosts import WORK
 from tests.harness.machine import wait_until
-from tests.harness.paths import PYTHON
-from tests.harness.tls import PUPPET, Certs, bearer, call, key_of, plain_channel
+from tests.harness.paths import PUPPET, PYTHON
+from tests.harness.tls import Certs, bearer, call, key_of, plain_channel
 from tests.harness.traces import trace_files
 
 

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from tests.harness.machine import wait_until
-from tests.harness.paths import FLEETPROF
+from tests.harness.paths import FLEETPROF, unavailable
 from tests.harness.proxy import Proxy
 from tests.harness.puppet import Puppet
 from tests.harness.traces import only_trace
@@ -70,7 +70,7 @@ def test_a_full_disk_loses_nothing(machine):
     (machine.folder / "small").mkdir()
     mount = "mount -t tmpfs -o size=256k none small"
     if machine.run("unshare", "-rm", "sh", "-c", mount, status=None).returncode != 0:
-        pytest.skip("a small file system needs a mount namespace, and none can be made here")
+        unavailable("a small file system needs a mount namespace, and none can be made here")
     puppet = Puppet(machine)
     puppet.record("scopes", EVENTS)
     collect = shlex.join([str(FLEETPROF), "collect", puppet.address, "--logdir", "small"])

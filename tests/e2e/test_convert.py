@@ -9,7 +9,8 @@ import signal
 import pytest
 
 from tests.harness import xprof
-from tests.harness.chrome import ChromeTrace, query, summary, training
+from tests.harness.analysis import query, summary
+from tests.harness.chrome import ChromeTrace, training
 from tests.harness.paths import CHECKS_PYTHON, recording
 
 # Each prints, for every file, its kernels as [name, start, duration].

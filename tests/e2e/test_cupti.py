@@ -9,9 +9,9 @@ from decimal import Decimal
 import pytest
 
 from tests.harness import xprof
-from tests.harness.cuda import RELEASES, on_devices, run_host, stand_ins
+from tests.harness.cuda import RELEASES, run_host, stand_ins
 from tests.harness.paths import PYTHON, recording
-from tests.harness.traces import Trace, only_trace, trace_files
+from tests.harness.traces import Trace, launches, on_devices, only_trace, trace_files
 
 each_release = pytest.mark.parametrize("release", RELEASES)
 
@@ -44,11 +44,7 @@ def test_every_kind_of_record(machine, release):
     assert gemm.duration_ps == pytest.approx(123_000_000, abs=50_000)
     details = "regs:122 static_shared:0 dynamic_shared:12544 grid:8,16,5 block:128,1,1 occ_pct:25"
     assert (gemm.stats["kernel_details"], gemm.stats["scope"]) == (details, "forward")
-    calls = {
-        event.stats["correlation_id"]: event
-        for event in trace.events
-        if "correlation_id" in event.stats and event.plane == "/host:CPU"
-    }
+    calls = launches(trace)
     launch, (scope,) = calls[gemm.stats["correlation_id"]], trace.named("forward")
     assert (launch.name, launch.line) == ("cudaLaunchKernel", scope.line)
     assert scope.start_ps <= launch.start_ps <= launch.end_ps <= scope.end_ps

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from tests.harness.cuda import RELEASES, on_devices, real_cupti, run_host, stand_ins
+from tests.harness.cuda import RELEASES, real_cupti, run_host, stand_ins
 from tests.harness.paths import CC, PYTHON
-from tests.harness.traces import Trace, only_trace, trace_files
+from tests.harness.traces import Trace, on_devices, only_trace, trace_files
 
 each_release = pytest.mark.parametrize("release", RELEASES)
 

@@ -5,8 +5,6 @@ import contextlib
 import http.client
 import json
 import ssl
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +12,7 @@ from tests.harness.containers import ANNOTATED_SERVER, DEPLOY, application_image
 from tests.harness.fleet import WORKER, records
 from tests.harness.hub import HubClient
 from tests.harness.kubernetes import Cluster
-from tests.harness.machine import Machine, wait_until
+from tests.harness.machine import new_machine, wait_until
 from tests.harness.network import Network
 from tests.harness.node import Node
 from tests.harness.s3 import KEYS, Front, Seaweed
@@ -33,8 +31,7 @@ def site(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         network = stack.enter_context(stack.enter_context(contextlib.closing(Network())).entered())
         network.ip(f"address add {MASTER}/32 dev lo")
-        runtime = stack.enter_context(tempfile.TemporaryDirectory(prefix="fp-", dir="/tmp"))
-        machine = stack.enter_context(contextlib.closing(Machine(tmp_path_factory.mktemp("site"), Path(runtime))))
+        machine = stack.enter_context(new_machine(tmp_path_factory.mktemp("site")))
         cluster = Cluster(machine, MASTER, controllers=True)
         site = Site(cluster, stack.enter_context(Node(cluster, network, images)))
         site.add_namespace("prod")

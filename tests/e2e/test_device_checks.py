@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import level_zero
 from tests.harness.cuda import RELEASES, stand_ins
-from tests.harness.paths import BUILD_ENV, PYTHON, ROOT
+from tests.harness.paths import PREBUILT, PYTHON, ROOT
 from tests.harness.traces import only_trace
 
 
@@ -64,12 +64,7 @@ def test_doctor_says_what_is_missing(machine):
 
 
 def test_the_gpu_kit_runs_from_its_bundle_and_its_raw_buffers_replay(machine):
-    build = {
-        "FLEETPROF_PREBUILT": "1",
-        "FLEETPROF_CACHE": str(BUILD_ENV.parents[1]),
-        "FLEETPROF_GPU_KIT_FOLDER": str(machine.folder),
-    }
-    machine.run(ROOT / "dev", "gpu-kit", env=build)
+    machine.run(ROOT / "dev", "gpu-kit", env=PREBUILT | {"FLEETPROF_GPU_KIT_FOLDER": str(machine.folder)})
     machine.run("tar", "xf", "gpu-kit.tar.gz")
     run = PYTHON, "gpu-kit/run.py", "results", "--workload", "tests.cuda.workload"
     machine.run(*run, env=cuda(13) | {"PYTHONPATH": str(ROOT)}, status=1)

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from tests.harness.chrome import ChromeTrace, by_name
+from tests.harness.analysis import by_name
+from tests.harness.chrome import ChromeTrace
 
 USUAL = {"aten::mm": 600, "aten::add": 300, "aten::relu": 100}
 

@@ -11,7 +11,7 @@ from tests.harness.cgroup import control_group
 from tests.harness.fleet import faked_clock
 from tests.harness.machine import free_address, wait_until
 from tests.harness.network import Network
-from tests.harness.paths import AGENT, CC, DEBIAN_ENV, DEVICES_ENV, FLEETPROF, PYTHON
+from tests.harness.paths import AGENT, CC, DEBIAN_ENV, DEVICES_ENV, FLEETPROF, PYTHON, unavailable
 from tests.harness.tls import Certs
 
 WAIT = "print('ready', flush=True); input()"
@@ -106,7 +106,7 @@ def test_an_agent_that_is_loaded_and_not_found(machine):
 
 def test_an_agent_in_a_container(machine):
     if machine.run("unshare", "-rm", "true", status=None).returncode != 0:
-        pytest.skip("this needs mount namespaces")
+        unavailable("this needs mount namespaces")
     script = 'mount -t tmpfs -o mode=700 none "$FLEETPROF_RUNTIME_DIR" && exec "$@"'
     target = started(machine, "unshare", "-rm", "sh", "-c", script, "sh", FLEETPROF, "run", "--", *WAITER)
     folder = diagnosis(machine, target).split("inside its container. Set FLEETPROF_RUNTIME_DIR=")[1].split()[0]

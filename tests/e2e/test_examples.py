@@ -8,13 +8,12 @@ import signal
 import subprocess
 import urllib.request
 
-from tests.harness.paths import AGENT, BUILD_ENV, CC, DIST, ROOT
+from tests.harness.paths import AGENT, CC, DIST, PREBUILT, ROOT
 from tests.harness.traces import Trace, only_trace, trace_files
 
 
 def test_the_demo_says_where_the_time_went_and_leaves_nothing_running(machine):
-    cache = {"FLEETPROF_CACHE": str(BUILD_ENV.parents[1])}
-    output = machine.run(ROOT / "dev", "demo", "logs", env={"FLEETPROF_PREBUILT": "1", **cache}).stdout
+    output = machine.run(ROOT / "dev", "demo", "logs", env=PREBUILT).stdout
     assert "answered" in output and "failed" not in output
     assert "correct_spelling" in output.split("$ fleetprof summary")[1]
     assert f"The trace is in {machine.logdir}." in output
@@ -32,7 +31,7 @@ def test_the_demo_says_where_the_time_went_and_leaves_nothing_running(machine):
 
 
 def test_on_a_terminal_the_demo_ends_in_the_hub(machine):
-    env = machine.env | {"FLEETPROF_PREBUILT": "1", "FLEETPROF_CACHE": str(BUILD_ENV.parents[1])}
+    env = machine.env | PREBUILT
     ours, theirs = pty.openpty()
     options = {"env": env | {"XDG_CACHE_HOME": str(machine.folder)}, "cwd": machine.folder, "process_group": 0}
     with subprocess.Popen([ROOT / "dev", "demo"], stdout=theirs, **options) as demo, open(ours) as terminal:

@@ -11,7 +11,7 @@ import pytest
 from tests.harness.fleet import by_pid, records, start_workers
 from tests.harness.machine import free_address, wait_until
 from tests.harness.network import Network
-from tests.harness.paths import BUILT, FLEETPROF
+from tests.harness.paths import FLEETPROF, PUPPET
 from tests.harness.traces import Trace, trace_files
 
 EVENTS = 150_000  # About 3 MiB, and 1 MiB when compressed.
@@ -85,7 +85,7 @@ class Hosts:
         for number, network in enumerate(self.networks):
             address = self.client.connect(network, number) + ":9012"
             with network.entered():
-                puppet = machine.serve(BUILT / "tests/puppet/puppet", address=address, run_options=["--insecure"])
+                puppet = machine.serve(PUPPET, address=address, run_options=["--insecure"])
             self.puppets.append(puppet)
         self.addresses = [puppet.address for puppet in self.puppets]
         self.far = "ip saddr " + self.addresses[1].split(":")[0]

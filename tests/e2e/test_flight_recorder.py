@@ -10,7 +10,7 @@ import pytest
 from tests.harness import xprof
 from tests.harness.cuda import stand_ins
 from tests.harness.machine import wait_until
-from tests.harness.paths import FLEETPROF, PYTHON
+from tests.harness.paths import FLEETPROF, PYTHON, unavailable
 from tests.harness.rings import last, rings, serve, settle
 from tests.harness.traces import Trace, only_trace, trace_files
 
@@ -211,7 +211,7 @@ def test_damaged_rings_are_errors_of_their_own_and_old_ones_are_removed(machine)
 
 def in_a_small_tmpfs(machine, size, source, *options):
     if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mount namespaces are not allowed here")
+        unavailable("mount namespaces are not allowed here")
     mount = f'mount -t tmpfs -o size={size},mode=700 none "$FLEETPROF_RUNTIME_DIR" && exec "$@"'
     run = FLEETPROF, "run", *options, "--", PYTHON, machine.script(source)
     machine.run("unshare", "-rm", "sh", "-c", mount, "sh", *run)

@@ -10,7 +10,7 @@ from tests.harness.browser import Timeline, chromium, expect
 from tests.harness.chrome import ChromeTrace, training
 from tests.harness.hub import Hub, run_folder
 from tests.harness.machine import free_address
-from tests.harness.traces import Trace, trace_files
+from tests.harness.traces import Trace, on_devices, trace_files
 from tests.harness.watch import do, runs, start_ranks, traces_by_rank
 
 # Each step launches three kernels, and rank 1's attention is slow.
@@ -108,7 +108,7 @@ def test_from_a_live_fleet_to_the_slow_kernel_on_the_slow_rank(machine, page):
             event.start_ps - origin, abs=1000
         )
 
-    kernels = cuda.on_devices(traces[1])
+    kernels = on_devices(traces[1])
     check_details(max((event for event in kernels if event.name == "attention_kernel"), key=lambda e: e.duration_ps))
 
     # From the whole run, zoom in on a short kernel until it can be clicked.
@@ -130,7 +130,7 @@ def test_from_a_live_fleet_to_the_slow_kernel_on_the_slow_rank(machine, page):
     page.keyboard.press("/")
     page.keyboard.type("EMBED_k")
     page.keyboard.press("Enter")
-    matches = sum(event.name == "embed_kernel" for trace in traces.values() for event in cuda.on_devices(trace))
+    matches = sum(event.name == "embed_kernel" for trace in traces.values() for event in on_devices(trace))
     expect(page.get_by_role("search")).to_contain_text(f"{matches} matches")
     first = timeline.settle()["slice"]
     page.keyboard.press("Enter")

@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from tests.harness.chrome import ChromeTrace, by_name, query, summary, training
+from tests.harness.analysis import by_name, query, summary
+from tests.harness.chrome import ChromeTrace, training
 from tests.harness.hub import Hub, run_folder
 from tests.harness.machine import wait_until
 from tests.harness.paths import recording

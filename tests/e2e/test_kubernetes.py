@@ -4,15 +4,13 @@ import base64
 import contextlib
 import json
 import shutil
-import tempfile
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.harness.fleet import by_pid, records, start_workers
 from tests.harness.kubernetes import BIN, Cluster
-from tests.harness.machine import Machine
+from tests.harness.machine import new_machine
 from tests.harness.network import Network
 from tests.harness.paths import FLEETPROF, PYTHON
 from tests.harness.traces import Trace, trace_files
@@ -24,8 +22,7 @@ LLM = "k8s:prod/app=llm"
 def cluster(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         stack.enter_context(stack.enter_context(contextlib.closing(Network())).entered())
-        runtime = stack.enter_context(tempfile.TemporaryDirectory(prefix="fp-", dir="/tmp"))
-        machine = stack.enter_context(contextlib.closing(Machine(tmp_path_factory.mktemp("cluster"), Path(runtime))))
+        machine = stack.enter_context(new_machine(tmp_path_factory.mktemp("cluster")))
         cluster = Cluster(machine)
         for namespace in ("prod", "other"):
             cluster.add_namespace(namespace)

@@ -7,9 +7,8 @@ import json
 import pytest
 
 from tests.harness import xprof
-from tests.harness.cuda import on_devices
 from tests.harness.level_zero import LOADERS, run_host
-from tests.harness.traces import Trace, launches, only_trace, trace_files
+from tests.harness.traces import Trace, launches, on_devices, only_trace, trace_files
 
 TICK_PS = 1e12 / 19_200_000
 MICROSECOND_PS = 1_000_000

@@ -5,9 +5,8 @@ The stand-in driver aborts at any use of an object that has been destroyed.
 
 import json
 
-from tests.harness.cuda import on_devices
 from tests.harness.level_zero import run_host
-from tests.harness.traces import only_trace
+from tests.harness.traces import on_devices, only_trace
 
 # The layer is turned off a moment after the stop has returned. Only the newer loader tells whether it is on.
 SETTLE = """

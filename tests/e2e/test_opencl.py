@@ -6,10 +6,9 @@ import json
 import pytest
 
 from tests.harness import xprof
-from tests.harness.cuda import on_devices
 from tests.harness.opencl import POCL, opencl_script
 from tests.harness.paths import BUILT
-from tests.harness.traces import Trace, launches, only_trace, trace_files
+from tests.harness.traces import Trace, launches, on_devices, only_trace, trace_files
 
 
 def profile(machine, source):

@@ -15,13 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.installed import CACHE, SERVER, Elsewhere, main_job, new_mount_namespace
-from tests.harness.paths import BUILD_ENV, CC, FLEETPROF, PYTHON, ROOT
+from tests.harness.installed import SERVER, Elsewhere, main_job, new_mount_namespace
+from tests.harness.paths import BUILD_ENV, CACHE, CC, FLEETPROF, PREBUILT, PYTHON, ROOT
 
 VERSION = subprocess.check_output([FLEETPROF, "--version"], text=True).split()[1]
 TOP = f"fleetprof-{VERSION}-linux-x86_64"
 WHEEL = f"fleetprof-{VERSION}-cp39-abi3-manylinux_2_28_x86_64.whl"
-PREBUILT = {"FLEETPROF_PREBUILT": "1", "FLEETPROF_CACHE": str(CACHE)}
 
 
 @pytest.fixture(scope="module")

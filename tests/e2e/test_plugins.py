@@ -3,9 +3,8 @@
 import pytest
 
 from tests.harness import vendors
-from tests.harness.cuda import on_devices
 from tests.harness.paths import AGENT, BUILT, CC, DIST, PYTHON, ROOT
-from tests.harness.traces import only_trace
+from tests.harness.traces import on_devices, only_trace
 
 ENGINE = BUILT / "examples/plugin/copy_engine"
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from tests.harness.interpreter import inside, interpreter, python_id, pythons
+from tests.harness.interpreter import interpreter, python_id, pythons
 from tests.harness.paths import AGENT, DIST, FLEETPROF, PYTHON
-from tests.harness.traces import only_trace
+from tests.harness.traces import inside, only_trace
 
 
 @pytest.fixture(scope="module", params=pythons(), ids=python_id)

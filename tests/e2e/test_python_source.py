@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.harness.interpreter import inside, interpreter, python_id, pythons
+from tests.harness.interpreter import interpreter, python_id, pythons
 from tests.harness.machine import wait_until
 from tests.harness.paths import AGENT, CC, FLEETPROF
-from tests.harness.traces import only_trace
+from tests.harness.traces import inside, only_trace
 
 
 @pytest.fixture(scope="module", params=pythons(), ids=python_id)

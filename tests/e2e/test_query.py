@@ -4,7 +4,8 @@ import csv
 import io
 import re
 
-from tests.harness.chrome import ChromeTrace, query, training
+from tests.harness.analysis import query
+from tests.harness.chrome import ChromeTrace, training
 from tests.harness.paths import ROOT
 
 MANUAL = (ROOT / "docs/sql.md").read_text()

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.harness.chrome import ChromeTrace, by_name, summary, training
+from tests.harness.analysis import by_name, summary
+from tests.harness.chrome import ChromeTrace, training
 from tests.harness.paths import FLEETPROF, PYTHON
 
 

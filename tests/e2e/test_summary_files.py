@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.harness.chrome import ChromeTrace, by_name, query, summary, training
+from tests.harness.analysis import by_name, query, summary
+from tests.harness.chrome import ChromeTrace, training
 from tests.harness.paths import BUILD_ENV, FLEETPROF
 
 CLEAN = training().document()

@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from tests.harness import xprof
-from tests.harness.chrome import summary
+from tests.harness.analysis import summary
 from tests.harness.paths import CHECKS_PYTHON, recording
 
 KINETO = [

@@ -1,8 +1,8 @@
 """The `torch` source in Python programs that know nothing of fleetprof."""
 
-from tests.harness.interpreter import TORCH_PYTHON, inside
+from tests.harness.interpreter import TORCH_PYTHON
 from tests.harness.paths import FLEETPROF
-from tests.harness.traces import Trace, only_trace, trace_files
+from tests.harness.traces import Trace, inside, only_trace, trace_files
 
 
 def test_pytorch_is_imported_during_a_capture_and_each_generated_token_is_a_step(machine):

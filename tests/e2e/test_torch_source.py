@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from tests.harness.interpreter import TORCH_PYTHON, inside, interpreter
+from tests.harness.interpreter import TORCH_PYTHON, interpreter
+from tests.harness.traces import inside
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Triggers and the overhead limit, in one process. test_incidents.py has what a watcher makes of them."""
+"""Triggers and the overhead limit, in one process. test_watch.py has what a watcher makes of them."""
 
 import time
 

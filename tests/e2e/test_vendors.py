@@ -3,10 +3,10 @@
 import pytest
 
 from tests.harness import level_zero, rings, vendors, xprof
-from tests.harness.cuda import on_devices, stand_ins
+from tests.harness.cuda import stand_ins
 from tests.harness.machine import wait_until
 from tests.harness.paths import PYTHON
-from tests.harness.traces import launches, only_trace, trace_files
+from tests.harness.traces import launches, on_devices, only_trace, trace_files
 
 
 def run_host(machine, source, **variables):

@@ -13,6 +13,7 @@ from tests.harness.fleet import faked_clock, records, true_start
 from tests.harness.machine import free_address, wait_until
 from tests.harness.paths import FLEETPROF
 from tests.harness.proxy import Proxy
+from tests.harness.rings import rings
 from tests.harness.watch import Watcher, do, runs, snapshots, start_ranks, traces_by_rank
 
 SLOW = "request(0.5)"
@@ -240,7 +241,7 @@ def test_a_hang_names_where_it_is_stuck_and_a_restart_adds_the_ring_of_its_prede
 
 def test_a_crash_alone_is_an_incident_with_the_same_moment_of_its_peers(machine):
     ranks = start_ranks(machine, 2)
-    wait_until(lambda: len(list(machine.runtime.glob("rings/*.ring"))) == 2, "the rings' files")
+    wait_until(lambda: len(rings(machine)) == 2, "the rings' files")
     time.sleep(0.5)
     ranks[1].kill()
     ranks[1].wait()
@@ -255,12 +256,9 @@ def test_a_crash_alone_is_an_incident_with_the_same_moment_of_its_peers(machine)
 
 
 def test_a_trigger_pushes_none_of_many_crashes_out(machine):
-    def rings():
-        return len(list(machine.runtime.glob("rings/*.ring")))
-
     address = free_address()
     dead = start_ranks(machine, 16, address=address)  # As many as leave a ring.
-    wait_until(lambda: rings() == len(dead), "the rings' files")
+    wait_until(lambda: len(rings(machine)) == len(dead), "the rings' files")
     time.sleep(0.5)
     for rank in dead:
         rank.kill(), rank.wait()
@@ -268,7 +266,7 @@ def test_a_trigger_pushes_none_of_many_crashes_out(machine):
     wait_until(lambda: snapshots(machine), "the trigger")
     watcher = Watcher(machine, "local")
     watcher.await_event("incident")
-    wait_until(lambda: rings() == 1, "the dead rings to be saved")
+    wait_until(lambda: len(rings(machine)) == 1, "the dead rings to be saved")
     watcher.finish()
     assert {record["report"]["identity"]["pid"] for record in records(machine.logdir)} >= {rank.pid for rank in dead}
 

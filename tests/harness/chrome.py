@@ -54,16 +54,3 @@ def training(rank=None, steps=3, offset=0):
         trace.kernel("ncclDevKernel_AllReduce", start + 350, 150, launch=start + 315, stream=9)
         trace.kernel("Memcpy DtoH (Device -> Pinned)", start + 500, 25, launch=start + 400, category="gpu_memcpy")
     return trace
-
-
-def query(machine, path, sql, *options):
-    return [tuple(row) for row in machine.fleetprof_json("query", path, sql, *options)["rows"]]
-
-
-def summary(machine, path):
-    (process,) = machine.fleetprof_json("summary", path)["processes"]
-    return process
-
-
-def by_name(rows):
-    return {row["name"]: row for row in rows}

@@ -9,8 +9,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from tests.harness.network import unavailable
-from tests.harness.paths import ROOT, TEST_ENV
+from tests.harness.paths import PREBUILT, ROOT, TEST_ENV, unavailable
 
 TOOLS = Path(os.environ["FLEETPROF_CONTAINERS_ENV"])
 BASE = Path(os.environ["FLEETPROF_IMAGE_BASE"])
@@ -55,7 +54,7 @@ def fleetprof_image(tmp_path_factory):
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "config.json").exists():
-            subprocess.run([ROOT / "dev", "image", folder], env=os.environ | {"FLEETPROF_PREBUILT": "1"}, check=True)
+            subprocess.run([ROOT / "dev", "image", folder], env=os.environ | PREBUILT, check=True)
             with tarfile.open(*folder.glob("*-image.tar")) as archive:
                 (manifest,) = json.load(archive.extractfile("manifest.json"))
                 for name in manifest["Layers"]:

@@ -51,7 +51,3 @@ def run_host(machine, release, source, quiet=True, **variables):
     result = machine.run(PYTHON, script, env=stand_ins(release) | variables)
     assert not (quiet and result.stderr), result.stderr
     return result
-
-
-def on_devices(trace):
-    return [event for event in trace.events if event.plane.startswith("/device:GPU:")]

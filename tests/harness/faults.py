@@ -16,6 +16,7 @@ from tests.harness.hub import Hub
 from tests.harness.machine import wait_until
 from tests.harness.paths import CLUSTER_ENV, FLEETPROF
 from tests.harness.puppet import Puppet
+from tests.harness.rings import rings
 from tests.harness.traces import Trace
 
 
@@ -173,7 +174,7 @@ def kill_the_host(machine, rng):
     is_whole_run = rng.random() < 0.5
     options = ("--output", "logs") if is_whole_run else ("--flight-recorder", "1MiB")
     puppet, count = counting_puppet(machine, *options)
-    wait_until(lambda: list(machine.runtime.glob("rings/*.ring")), "its file")
+    wait_until(lambda: rings(machine), "its file")
     # A process that answers has settled, and its file has what came before.
     puppet.session()
     time.sleep(0.25)

@@ -1,17 +1,12 @@
 """Uses an installed fleetprof where neither the checkout nor the build's cache can be reached."""
 
 import json
-import os
 import re
 import subprocess
 import urllib.request
 
-import pytest
-
 from tests.harness.machine import free_address
-from tests.harness.paths import BUILD_ENV, PYTHON39_ENV, ROOT
-
-CACHE = BUILD_ENV.parents[1]
+from tests.harness.paths import CACHE, PYTHON39_ENV, ROOT, unavailable
 
 SERVER = """
 import time
@@ -32,7 +27,7 @@ def new_mount_namespace():
     for options in ("-m", "-rm"):
         if subprocess.run(["unshare", options, "true"], capture_output=True).returncode == 0:
             return ["unshare", options]
-    (pytest.fail if os.environ.get("CI") else pytest.skip)("this test needs a mount namespace")
+    unavailable("this test needs a mount namespace")
 
 
 class Elsewhere:

@@ -4,10 +4,9 @@ import contextlib
 import itertools
 import json
 import os
-import tempfile
 from pathlib import Path
 
-from tests.harness.machine import Machine
+from tests.harness.machine import new_machine
 from tests.harness.paths import PYTHON
 from tests.harness.traces import only_trace
 
@@ -73,16 +72,8 @@ class Interpreter:
 
 @contextlib.contextmanager
 def interpreter(folder, python):
-    with tempfile.TemporaryDirectory(prefix="fp-", dir="/tmp") as runtime:
-        machine = Machine(folder, Path(runtime))
-        try:
-            session = Interpreter(machine, python)
-            yield session
-            session.host.finish()
-            assert "fleetprof:" not in session.host.errors()
-        finally:
-            machine.close()
-
-
-def inside(inner, outer):
-    return inner.line == outer.line and outer.start_ps <= inner.start_ps and inner.end_ps <= outer.end_ps
+    with new_machine(folder) as machine:
+        session = Interpreter(machine, python)
+        yield session
+        session.host.finish()
+        assert "fleetprof:" not in session.host.errors()

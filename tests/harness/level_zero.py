@@ -3,9 +3,7 @@
 import os
 from pathlib import Path
 
-import pytest
-
-from tests.harness.paths import BUILT, PYTHON, RUNTIMES_ENV
+from tests.harness.paths import BUILT, PYTHON, RUNTIMES_ENV, unavailable
 
 DRIVER = BUILT / "tests/level_zero/libze_stand_in.so"
 LOADERS = {"1.21": RUNTIMES_ENV, "1.33": Path(os.environ["FLEETPROF_LEVEL_ZERO_NEW_ENV"])}
@@ -14,7 +12,7 @@ LOADERS = {"1.21": RUNTIMES_ENV, "1.33": Path(os.environ["FLEETPROF_LEVEL_ZERO_N
 def variables(loader="1.21"):
     """With these, a host can import tests.level_zero.xpu."""
     if not DRIVER.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the build could not get Level Zero's headers")
+        unavailable("the build could not get Level Zero's headers")
     return {
         "STANDIN_LOADER": str(LOADERS[loader] / "lib/libze_loader.so.1"),
         "ZE_ENABLE_ALT_DRIVERS": str(DRIVER),

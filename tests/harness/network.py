@@ -5,9 +5,7 @@ import os
 import shutil
 import subprocess
 
-import pytest
-
-from tests.harness.paths import DEBIAN_ENV
+from tests.harness.paths import DEBIAN_ENV, unavailable
 
 _LIBRARIES = ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu/slurm-wlm"]
 # With these variables, the programs of tools/envs/debian.txt run from where they were unpacked.
@@ -16,12 +14,6 @@ DEBIAN_VARIABLES = {
     + os.environ["PATH"],
     "LD_LIBRARY_PATH": ":".join(str(DEBIAN_ENV / folder) for folder in _LIBRARIES),
 }
-
-
-def unavailable(why):
-    if os.environ.get("CI"):
-        pytest.fail(f"CI may not skip this: {why}")
-    pytest.skip(why)
 
 
 def tool(name):

@@ -1,13 +1,13 @@
 """Drives tests/puppet/puppet.cc, a host that annotates only when told to."""
 
 from tests.harness.machine import wait_until
-from tests.harness.paths import BUILT, FLEETPROF
+from tests.harness.paths import FLEETPROF, PUPPET
 
 
 class Puppet:
     def __init__(self, machine, *run_options, env=None):
         self.machine = machine
-        self.host = machine.serve(BUILT / "tests/puppet/puppet", run_options=run_options, env=env)
+        self.host = machine.serve(PUPPET, run_options=run_options, env=env)
         self.address = self.host.address
         self.pid = self.host.pid
 

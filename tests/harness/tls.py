@@ -2,10 +2,10 @@
 
 import grpc
 
-from tests.harness.paths import BUILD_ENV, BUILT
+from tests.harness.paths import BUILD_ENV
+from tests.harness.paths import PUPPET as PUPPET  # test_tls.py imports it from here.
 
 OPENSSL = BUILD_ENV / "bin/openssl"
-PUPPET = BUILT / "tests/puppet/puppet"
 GET_STATUS = "/fleetprof.v1.Agent/GetStatus"
 
 

@@ -77,7 +77,7 @@ class Trace:
     def __init__(self, source):
         """`source` is a path, or the bytes of an XSpace."""
         space = fields(source if isinstance(source, bytes) else Path(source).read_bytes())
-        self.errors, self.warnings, self.hostnames = ([s.decode() for s in space.get(n, [])] for n in (2, 3, 4))
+        self.warnings = [text.decode() for text in space.get(3, [])]
         self.events = []
         self.plane_stats = {}
         for plane in map(fields, space.get(1, [])):
@@ -103,6 +103,14 @@ class Trace:
     @property
     def steps(self):
         return [event for event in self.events if event.stats.get("_r") == 1]
+
+
+def inside(inner, outer):
+    return inner.line == outer.line and outer.start_ps <= inner.start_ps and inner.end_ps <= outer.end_ps
+
+
+def on_devices(trace):
+    return [event for event in trace.events if event.plane.startswith("/device:GPU:")]
 
 
 def launches(trace):

@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.harness.installed import CACHE, SERVER, Elsewhere, main_job
+from tests.harness.installed import SERVER, Elsewhere, main_job
 from tests.harness.machine import Machine
-from tests.harness.paths import BAZEL_ENV, PYTHON39_ENV, ROOT
+from tests.harness.paths import BAZEL_ENV, CACHE, PYTHON39_ENV, ROOT
 
 
 def workspaces():
