@@ -17,8 +17,8 @@ import pytest
 
 from tests.harness.hosts import WORK, names_by_pid
 from tests.harness.machine import free_address, wait_until
-from tests.harness.paths import AGENT, FLEETPROF, require_isolation
-from tests.harness.tls import OPENSSL, PUPPET, Certs, bearer, call, plain_channel, refusal
+from tests.harness.paths import AGENT, FLEETPROF, PUPPET, require_isolation
+from tests.harness.tls import OPENSSL, Certs, bearer, call, plain_channel, refusal
 
 SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 NEW_TOKEN = "a-new-token-0123456789"

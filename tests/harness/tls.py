@@ -3,7 +3,6 @@
 import grpc
 
 from tests.harness.paths import BUILD_ENV
-from tests.harness.paths import PUPPET as PUPPET  # test_tls.py imports it from here.
 
 OPENSSL = BUILD_ENV / "bin/openssl"
 GET_STATUS = "/fleetprof.v1.Agent/GetStatus"
