@@ -1,6 +1,6 @@
 """The latency of a PyTorch server under steady load, while captures start, stop and are collected.
 
-Requests fall due at a fixed rate, whatever the server does, and keep it about half busy. Each capture records for a
+Requests fall due at a fixed rate, whatever the server does, and keep it 40% busy. Each capture records for a
 second. A request belongs to the phase in which it fell due. Our client runs at idle priority, as it stands for one on
 another machine. torch.profiler stops and writes on the serving thread, as it must.
 
