@@ -38,7 +38,6 @@ def ours(**options: Any) -> Iterator[None]:
     fleetprof.start(force=True, **options)
     yield
     fleetprof.stop()
-    time.sleep(0.03)  # The hooks are removed after stop returns.
 
 
 # For each row, our mode and the peer's.
@@ -62,12 +61,21 @@ def count_operators(decoder: Iterator[None]) -> int:
     return count
 
 
+def settle(decoder: Iterator[None]) -> None:
+    """Lets our hooks go, which they do after stop returns, and refills the caches that a stop emptied.
+
+    It works rather than sleeps: a virtual processor often wakes at another speed, which would skew the next bare run.
+    """
+    until = time.monotonic() + 0.05
+    while time.monotonic() < until:
+        generate_ns(decoder)
+
+
 def added_ns(decoder: Iterator[None], mode: Callable[[], Any]) -> float:
-    generate_ns(decoder)  # Refills the caches that the last mode's stop emptied.
     bare = generate_ns(decoder)
     with mode():
         recorded = generate_ns(decoder)
-    generate_ns(decoder)
+    settle(decoder)
     return recorded - (bare + generate_ns(decoder)) / 2
 
 
@@ -79,6 +87,7 @@ def main() -> int:
     decoder = tokens()
     generate_ns(decoder)
     operators = count_operators(decoder)
+    settle(decoder)
 
     modes = [contextlib.nullcontext, *(mode for pair in ROWS.values() for mode in pair)]
     added: dict[Any, list[float]] = {mode: [] for mode in modes}
