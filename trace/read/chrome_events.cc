@@ -289,6 +289,7 @@ absl::Status ChromeEvents::Add(const ChromeEvent& event) {
   if (event.args.size() > kMaxListed) return TooManyListed("arguments to one event");
   constexpr std::string_view kPhases = "XfsBEMiIbenSFCtR";
   const std::string_view phase = event.phase.raw;
+  any_phase_ |= !phase.empty();
   if (phase.size() != 1 || kPhases.find(phase[0]) == std::string_view::npos) {
     // Some tracers end their list with {}.
     if (!event.empty) ++skipped_[std::string(Text(event.phase).substr(0, 1))];
@@ -329,8 +330,7 @@ std::vector<std::string> ChromeEvents::CloseRanges() {
 }
 
 absl::StatusOr<std::vector<Process>> ChromeEvents::Finish(const ChromeHeader& header) && {
-  if (threads_.empty() && skipped_.contains(""))
-    return absl::InvalidArgumentError("it is JSON, but no event has a \"ph\"");
+  if (!any_phase_ && !skipped_.empty()) return absl::InvalidArgumentError("it is JSON, but no event has a \"ph\"");
   std::vector<std::string> warnings = CloseRanges();
   warnings.insert(warnings.begin(), header.warnings.begin(), header.warnings.end());
   const bool is_one =

@@ -99,6 +99,7 @@ class ChromeEvents {
   uint64_t events_ = 0;
   uint64_t ends_ = 0;  // Of ranges and of flows. They take memory too, until they are paired.
   uint64_t negative_durations_ = 0;
+  bool any_phase_ = false;  // Whether or not its event was kept, which depends on the options.
   bool guessed_encoding_ = false;
   std::string scratch_;
   std::vector<Arg> args_;

@@ -92,6 +92,16 @@ TEST_F(ReadTest, NoListOfJsonIsEndless) {
               HasSubstr("100,000 warnings"));
 }
 
+TEST_F(ReadTest, AnEventThatIsLeftOutStillShowsThatJsonIsATrace) {
+  EXPECT_THAT(Read(R"([{"name":"a"}])"), HasSubstr("no event has a \"ph\""));
+  for (const std::string_view phase : {"f", "P"}) {
+    ASSERT_EQ(Read(absl::StrCat(R"([{"name":"a"},{"ts":7,"ph":")", phase, "\"}]")), "") << phase;
+    Trace bare;
+    ASSERT_TRUE(ReadTrace({{folder_.path() / "trace"}}, {}, bare).ok()) << phase;
+    EXPECT_THAT(bare.processes.at(0).warnings, testing::Contains("left out 1 event with no \"ph\""));
+  }
+}
+
 TEST_F(ReadTest, WhatIsCopiedForEachTrackIsShort) {
   const std::string name(4097, 'x');
   for (const std::string& file :
