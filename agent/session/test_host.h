@@ -4,10 +4,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <list>
 #include <map>
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "agent/session/controller.h"
@@ -51,17 +53,29 @@ class TestHost : public Host {
   std::atomic<int> warnings = 0;
 
  private:
+  struct Thread {
+    std::atomic<bool> ended = false;
+    std::jthread thread;
+  };
+
   bool StartThread(const char* /*name*/, std::function<void()> body) override {
     const std::lock_guard lock(mutex_);
-    if (!out_of_threads) threads_.emplace_back(std::move(body));
-    return !out_of_threads;
+    // A thread keeps its stack until it is joined, and a long run would use up the process's mappings.
+    threads_.remove_if([](const Thread& each) { return each.ended.load(); });
+    if (out_of_threads) return false;
+    Thread& added = threads_.emplace_back();
+    added.thread = std::jthread([&ended = added.ended, body = std::move(body)]() mutable {
+      std::exchange(body, nullptr)();
+      ended = true;
+    });
+    return true;
   }
 
   const std::map<std::string, std::string> variables_;
   std::mutex gate_;
   std::mutex mutex_;
   std::vector<std::pair<void (*)(void*), void*>> exit_handlers_;
-  std::vector<std::jthread> threads_;
+  std::list<Thread> threads_;
 };
 
 // An agent without its loader.
